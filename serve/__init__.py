@@ -1,0 +1,1 @@
+"""The HTTP service: Serve deployments, the FastAPI app and its page."""

@@ -1,0 +1,3 @@
+from synmorph.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One typed function per job. The command line and scripts both call these."""

@@ -1,0 +1,26 @@
+"""The pretrained models."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from synmorph.weights import store
+from synmorph.weights.records import RECORDS
+
+
+def list_models() -> list[dict[str, Any]]:
+    """Each model's record, and its state: ready, missing or damaged."""
+    return [asdict(record) | {"state": store.state(name)} for name, record in RECORDS.items()]
+
+
+def pull_models(names: Sequence[str] | None = None) -> list[str]:
+    """Download the named models, or the default ones, and return their names."""
+    names = names or [name for name, record in RECORDS.items() if record.default]
+    store.pull(names)
+    return list(names)
+
+
+def import_models(folder: str | Path) -> list[str]:
+    """Copy the model files that lie under `folder` into the store, and return their names."""
+    return store.import_folder(Path(folder))

@@ -1,0 +1,24 @@
+"""The command's entry point: its subcommands, and how errors reach the user."""
+
+import sys
+
+import typer
+
+from synmorph.cli import models
+from synmorph.errors import SynmorphError
+
+app = typer.Typer(
+    help="Build synthetic face-morphing datasets, measure them, and train and serve morphing attack detectors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    try:
+        app(prog_name="synmorph")
+    except (SynmorphError, OSError) as error:
+        sys.exit(f"Error: {error}")

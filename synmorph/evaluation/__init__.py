@@ -1,0 +1,1 @@
+"""Error rates, attack potential, quality, and the report."""

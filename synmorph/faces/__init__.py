@@ -1,0 +1,1 @@
+"""From a photo to a face: reading, detection, landmarks, alignment, pose, eyes and glasses."""

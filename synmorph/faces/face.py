@@ -1,0 +1,38 @@
+"""A located face, and the names of its 68 landmarks. Left and right are the image's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synmorph.arrays import Floats
+
+JAW = slice(0, 17)
+BROWS = slice(17, 27)
+LEFT_EYE = slice(36, 42)
+RIGHT_EYE = slice(42, 48)
+CHIN, NOSE_TIP, LEFT_MOUTH_CORNER, RIGHT_MOUTH_CORNER = 8, 30, 48, 54
+
+
+@dataclass(frozen=True)
+class Face:
+    landmarks: Floats
+    """(68, 2) as x, y in pixels, in iBUG's order. They may lie outside the image."""
+
+    @property
+    def eyes(self) -> Floats:
+        """(2, 2): the centres of the left and right eye."""
+        return np.stack([self.landmarks[LEFT_EYE].mean(0), self.landmarks[RIGHT_EYE].mean(0)])
+
+    @property
+    def inter_eye_distance(self) -> float:
+        return float(np.linalg.norm(np.subtract(*self.eyes)))
+
+    @property
+    def five_points(self) -> Floats:
+        """(5, 2): eyes, nose tip and mouth corners, in the order of ArcFace's template."""
+        return np.concatenate([self.eyes, self.landmarks[[NOSE_TIP, LEFT_MOUTH_CORNER, RIGHT_MOUTH_CORNER]]])
+
+    @property
+    def box(self) -> Floats:
+        """Left, top, right and bottom of the landmarks."""
+        return np.concatenate([self.landmarks.min(0), self.landmarks.max(0)])

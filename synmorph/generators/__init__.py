@@ -1,0 +1,1 @@
+"""Face generators, the directions in their latent space, and projection into it."""

@@ -1,0 +1,52 @@
+"""What every generator offers: latents from seeds, and images from latents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from synmorph.arrays import Floats, Image
+from synmorph.generators.mapping import MappingNetwork
+
+
+class Generator(nn.Module, ABC):
+    mapping: MappingNetwork
+    resolution: int
+    noise_sizes: tuple[int, ...]
+    """The side of each layer's noise map."""
+    style_slots: int = 1
+    """How many latents of W+ the generator was trained to take: 1 if only W."""
+
+    @abstractmethod
+    def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        """`w` is (N, 512) or (N, style_slots, 512). Returns (N, 3, resolution, resolution), RGB, about -1 to 1."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def tensor(self, array: Floats) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+    def noise(self, seeds: Sequence[int]) -> list[Tensor]:
+        """One standard normal (N, 1, side, side) map per layer. An image's noise depends on its own seed alone."""
+        areas = [side * side for side in self.noise_sizes]
+        drawn = [torch.randn(sum(areas), generator=torch.Generator().manual_seed(int(seed))) for seed in seeds]
+        maps = torch.stack(drawn).to(self.device).split(areas, dim=1)
+        return [flat.reshape(-1, 1, side, side) for flat, side in zip(maps, self.noise_sizes, strict=True)]
+
+    @torch.inference_mode()
+    def map(self, z: Floats) -> Floats:
+        """(N, 512) in Z to (N, 512) in W, with no truncation."""
+        return self.mapping(self.tensor(z)).cpu().numpy()
+
+    @torch.inference_mode()
+    def render(self, w: Floats, seeds: Sequence[int]) -> list[Image]:
+        return to_images(self(self.tensor(w), self.noise(seeds)))
+
+
+def to_images(batch: Tensor) -> list[Image]:
+    pixels = (batch.detach().float() * 127.5).add_(128).clamp_(0, 255).to(torch.uint8)
+    return list(np.ascontiguousarray(pixels.permute(0, 2, 3, 1).cpu().numpy()))

@@ -1,0 +1,1 @@
+"""Face recognition systems (FRS) behind one small protocol."""

@@ -1,0 +1,39 @@
+"""Recognisers that are torch networks: batched, on any device, and differentiable for MIPGAN."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from synmorph.arrays import Floats, Image
+from synmorph.faces.alignment import warp_crop
+from synmorph.faces.face import Face
+from synmorph.recognition.protocol import Metric
+
+
+class RecognitionNetwork(nn.Module, ABC):
+    metric: Metric = "cosine"
+    fingerprint: str
+    size: int
+    """The side of a crop, in pixels."""
+
+    @abstractmethod
+    def transform(self, image: Image, face: Face) -> Floats:
+        """(2, 3), from the image to the crop."""
+
+    @abstractmethod
+    def forward(self, crops: Tensor) -> Tensor:
+        """(N, 3, size, size), RGB, float 0 to 255, to (N, dimensions)."""
+
+    def crop(self, image: Image, face: Face) -> Image:
+        return warp_crop(image, self.transform(image, face), (self.size, self.size))
+
+    def batch(self, crops: Sequence[Image]) -> Tensor:
+        """Crops as `forward` takes them, on the network's device."""
+        return torch.from_numpy(np.stack(crops)).to(next(self.parameters()).device).permute(0, 3, 1, 2).float()
+
+    @torch.inference_mode()
+    def embed(self, crops: Sequence[Image]) -> Floats:
+        return self(self.batch(crops)).float().cpu().numpy()

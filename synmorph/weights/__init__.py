@@ -1,0 +1,1 @@
+"""One record per pretrained file, and the verified store that holds the files."""
