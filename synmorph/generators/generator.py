@@ -44,7 +44,10 @@ class Generator(nn.Module, ABC):
 
     @torch.inference_mode()
     def render(self, w: Floats, seeds: Sequence[int]) -> list[Image]:
-        return to_images(self(self.tensor(w), self.noise(seeds)))
+        # A CPU is fastest on one image at a time, and an image then never depends on its batch.
+        step = 1 if self.device.type == "cpu" else len(w)
+        batches = (self(self.tensor(w[i : i + step]), self.noise(seeds[i : i + step])) for i in range(0, len(w), step))
+        return [image for batch in batches for image in to_images(batch)]
 
 
 def to_images(batch: Tensor) -> list[Image]:
