@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from synmorph.weights import store
-from synmorph.weights.records import RECORDS
 
 
 def list_models() -> list[dict[str, Any]]:
-    """Each model's record, and its state: ready, missing or damaged."""
-    return [asdict(record) | {"state": store.state(name)} for name, record in RECORDS.items()]
+    """Each model's record, and its state: ready, missing or damaged. What is not published is None."""
+    return [asdict(record) | {"state": store.state(name)} for name, record in store.records().items()]
 
 
 def pull_models(names: Sequence[str] | None = None) -> list[str]:
     """Download the named models, or the default ones, and return their names."""
-    names = names or [name for name, record in RECORDS.items() if record.default]
+    names = names or [name for name, record in store.records().items() if record.default]
     store.pull(names)
     return list(names)
 

@@ -1,9 +1,10 @@
 """`synmorph models`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from rich.filesize import decimal
 
 from synmorph.cli.output import JsonFlag, print_json, print_table
 
@@ -12,15 +13,20 @@ app = typer.Typer(help="List, download or import the pretrained models.", no_arg
 
 @app.command("list")
 def list_(as_json: JsonFlag = False) -> None:
-    """Show each model's size, licence and state."""
+    """Show each model's size, licence and state, and whether a hash protects it."""
     from synmorph.api.models import list_models
 
     models = list_models()
     if as_json:
         print_json(models)
     else:
-        rows = [(m["name"], m["role"], f"{m['size'] / 1e6:.1f} MB", m["licence"], m["state"]) for m in models]
-        print_table(["model", "role", "size", "licence", "state"], rows)
+        print_table(["model", "role", "size", "licence", "SHA-256", "state"], map(_row, models))
+
+
+def _row(model: dict[str, Any]) -> tuple[str, ...]:
+    size = decimal(model["size"]) if model["size"] else "unknown"
+    pin = {0: "none published", 64: "pinned"}.get(len(model["sha256"] or ""), "prefix only")
+    return model["name"], model["role"], size, model["licence"], pin, model["state"]
 
 
 @app.command()
@@ -33,7 +39,7 @@ def pull(names: Annotated[list[str] | None, typer.Argument(help="By default, the
 
 @app.command("import")
 def import_(folder: Annotated[Path, typer.Argument(help="Searched with its subfolders.")]) -> None:
-    """Copy model files from a folder into the store. They are recognised by hash, not by name."""
+    """Copy model files from a folder into the store. Keep the names that their publishers gave them."""
     from synmorph.api.models import import_models
 
     print(f"Imported: {', '.join(import_models(folder))}")

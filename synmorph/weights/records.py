@@ -5,24 +5,43 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ModelRecord:
-    """`source` is the publisher's address (`.bz2` is unpacked), or `pip:` and a requirement.
+    """`source` is the publisher's address (`.bz2` and `.zip` are unpacked), or `pip:` and a requirement.
 
-    `sha256` and `size` describe the unpacked file.
+    `sha256` and `size` describe the unpacked file, as far as they are published: `sha256` may be a prefix.
     """
 
     name: str
     role: str
     filename: str
-    size: int
-    sha256: str
+    size: int | None
+    sha256: str | None
     publisher: str
     licence: str
     source: str
     default: bool = True
+    by_hand: bool = False
+    """Whether `source` is a page for people, which no program can download from."""
+
+    def accepts(self, sha256: str) -> bool:
+        return sha256.startswith(self.sha256 or "")
 
 
 _OPENCV_ZOO = "https://github.com/opencv/opencv_zoo/raw/main/models"
 _DLIB_MODELS = "https://github.com/davisking/dlib-models/raw/master"
+_FACENET = "https://github.com/timesler/facenet-pytorch"
+_DEEPFACE = "https://github.com/serengil/deepface_models/releases/download/v1.0"
+
+DEEPFACE_FILES = {
+    "ArcFace": "arcface_weights.pth",
+    "Facenet": "facenet_weights.pth",
+    "VGG-Face": "vgg_face_weights.pth",
+    "Facenet512": "facenet512_weights.pth",
+    "GhostFaceNet": "ghostfacenet_v1.pth",
+    "OpenFace": "openface_weights.pth",
+    "DeepID": "deepid_weights.pth",
+    "DeepFace": "VGGFace2_DeepFace_weights_val-0.9034.pth",
+}
+"""What deepface calls each model of its torch back end, and that model's file."""
 
 _RECORDS = [
     ModelRecord(
@@ -95,6 +114,101 @@ _RECORDS = [
         licence="non-commercial (NVIDIA Source Code License)",
         source="https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/ffhq.pkl",
         default=False,
+    ),
+    ModelRecord(
+        name="vggface2",
+        role="recogniser",
+        filename="20180402-114759-vggface2.pt",
+        size=None,
+        sha256=None,
+        publisher="timesler/facenet-pytorch",
+        licence="MIT; VGGFace2's terms may apply",
+        source=f"{_FACENET}/releases/download/v2.2.9/20180402-114759-vggface2.pt",
+        default=False,
+    ),
+    *(
+        ModelRecord(
+            name=f"mtcnn-{stage}",
+            role="face detector",
+            filename=f"{stage}.pt",
+            size=size,
+            sha256=sha256,
+            publisher="timesler/facenet-pytorch",
+            licence="MIT",
+            source=f"{_FACENET}/raw/787da06156087cd6b616fe6608213722bddc30cd/data/{stage}.pt",
+            default=False,
+        )
+        for stage, size, sha256 in [
+            ("pnet", 28_570, "a2a71925e0b9996a42f63e47efc1ca19043e69558b5c523b978d611dfae49c8f"),
+            ("rnet", 403_147, "bbb937de72efc9ef83b186c49f5f558467a1d7e3453a8ece0d71a886633f6a86"),
+            ("onet", 1_559_269, "165bfbe42940416ccfb977545cf0e976d5bf321f67083ae2aaaa5c764280118d"),
+        ]
+    ),
+    ModelRecord(
+        name="arcface",
+        role="recogniser",
+        filename="w600k_r50.onnx",
+        size=None,
+        sha256="4c06341c33c2ca1f86781dab0e829f88ad5b64be9fba56e56bc9ebdefc619e43",
+        publisher="deepinsight/insightface",
+        licence="non-commercial research",
+        source="https://github.com/deepinsight/insightface/releases/download/v0.7/buffalo_l.zip",
+        default=False,
+    ),
+    *(
+        ModelRecord(
+            name=name,
+            role="pose",
+            filename=filename,
+            size=None,
+            sha256=None,
+            publisher="vitoralbiero/img2pose",
+            licence="non-commercial (CC BY-NC 4.0)",
+            source="https://github.com/vitoralbiero/img2pose/wiki/Model-Zoo",
+            default=False,
+            by_hand=True,
+        )
+        for name, filename in [
+            ("img2pose", "img2pose_v1.pth"),
+            ("img2pose-mean", "WIDER_train_pose_mean_v1.npy"),
+            ("img2pose-stddev", "WIDER_train_pose_stddev_v1.npy"),
+        ]
+    ),
+    ModelRecord(
+        name="vgg16",
+        role="perceptual loss",
+        filename="vgg16-397923af.pth",
+        size=None,
+        sha256="397923af",
+        publisher="pytorch/vision",
+        licence="BSD-3-Clause; ImageNet's research terms may apply",
+        source="https://download.pytorch.org/models/vgg16-397923af.pth",
+        default=False,
+    ),
+    ModelRecord(
+        name="faceqnet",
+        role="quality",
+        filename="FaceQnet_v1.h5",
+        size=None,
+        sha256=None,
+        publisher="uam-biometrics/FaceQnet",
+        licence="none stated",
+        source="https://github.com/uam-biometrics/FaceQnet/releases/download/v1.0/FaceQnet_v1.h5",
+        default=False,
+    ),
+    *(
+        ModelRecord(
+            name=f"deepface-{model.lower()}",
+            role="recogniser",
+            filename=filename,
+            size=None,
+            sha256=None,
+            publisher="serengil/deepface_models",
+            licence="the original model's; see deepface",
+            source=f"{_DEEPFACE}/{filename}",
+            default=False,
+        )
+        for model, filename in DEEPFACE_FILES.items()
     ),
 ]
 

@@ -1,11 +1,14 @@
-"""The folder of pretrained files. Nothing enters it, or is read from it, without a matching hash."""
+"""The folder of pretrained files. A file is checked against its record when it enters, and before it is read."""
 
 import functools
 import hashlib
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -22,17 +25,35 @@ def root() -> Path:
     return Path(os.environ.get("SYNMORPH_MODELS") or platformdirs.user_cache_path("synmorph") / "models").absolute()
 
 
+def records() -> dict[str, ModelRecord]:
+    """The built-in records, as amended by the folder's `records.json`: {name: {field: value}}."""
+    file = root() / "records.json"
+    if not file.exists():
+        return RECORDS
+    from pydantic import TypeAdapter  # slow to import, and seldom needed
+
+    known = dict(RECORDS)
+    try:
+        for name, fields in json.loads(file.read_bytes()).items():
+            amended = ModelRecord(**(asdict(known[name]) if name in known else {}) | fields | {"name": name})
+            known[name] = TypeAdapter(ModelRecord).validate_python(asdict(amended))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise SynmorphError(f"{file} must map model names to the fields of their records: {error}") from error
+    return known
+
+
 def record(name: str) -> ModelRecord:
-    if name not in RECORDS:
-        raise SynmorphError(f"There is no model named {name!r}. Choose from: {', '.join(RECORDS)}.")
-    return RECORDS[name]
+    known = records()
+    if name not in known:
+        raise SynmorphError(f"There is no model named {name!r}. Choose from: {', '.join(known)}.")
+    return known[name]
 
 
 def state(name: str) -> State:
     file = _file(name)
     if not file.exists():
         return "missing"
-    return "ready" if file_sha256(file) == record(name).sha256 else "damaged"
+    return "ready" if record(name).accepts(file_sha256(file)) else "damaged"
 
 
 def path(name: str) -> Path:
@@ -41,9 +62,30 @@ def path(name: str) -> Path:
     return _file(name)
 
 
+@contextmanager
+def reading(name: str) -> Iterator[Path]:
+    """Yields the file, and blames it for any failure: where no hash is published, this is its only check."""
+    file = path(name)
+    try:
+        yield file
+    except SynmorphError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300]
+        raise SynmorphError(
+            f"{file} cannot be read as the model {name!r} ({type(error).__name__}: {cause}). "
+            f"Delete it, and get it again from {record(name).source}"
+        ) from error
+
+
 def fingerprint(name: str) -> str:
     """The SHA-256 of the file in use."""
     return file_sha256(path(name))
+
+
+def joint_fingerprint(*parts: str) -> str:
+    """One SHA-256 for a model that depends on several files or settings."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
 def require(names: Iterable[str]) -> None:
@@ -78,19 +120,24 @@ def pull(names: Iterable[str]) -> None:
 
 
 def import_folder(folder: Path) -> list[str]:
-    """Copy in every known file under `folder`, whatever it is called, and return the models' names."""
+    """Copy in every known file under `folder`, and return the models' names.
+
+    A file is known by its size and hash or, where the record lacks either, by its name.
+    """
     if not folder.is_dir():
         raise SynmorphError(f"{folder} is not a folder.")
-    by_hash = {known.sha256: known for known in RECORDS.values()}
-    sizes = {known.size for known in RECORDS.values()}
-    found = {}
-    for file in sorted(folder.rglob("*")):
-        if file.is_file() and file.stat().st_size in sizes and (known := by_hash.get(file_sha256(file))):
-            _install(known, functools.partial(shutil.copy, file))
-            found[known.name] = file
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    found = []
+    for known in records().values():
+        for file in files:
+            likely = file.stat().st_size == known.size if known.size and known.sha256 else file.name == known.filename
+            if likely and known.accepts(file_sha256(file)):
+                _install(known, functools.partial(shutil.copy, file))
+                found.append(known.name)
+                break
     if not found:
-        raise SynmorphError(f"No file in {folder} has the SHA-256 of a model in `synmorph models list`.")
-    return list(found)
+        raise SynmorphError(f"No file in {folder} matches a model in `synmorph models list`.")
+    return found
 
 
 def file_sha256(file: Path) -> str:
@@ -115,6 +162,6 @@ def _install(wanted: ModelRecord, fetch: Callable[[Path], Path | str]) -> None:
             return
         with tempfile.TemporaryDirectory(dir=root(), prefix=".partial-") as scratch:
             file = Path(fetch(Path(scratch)))
-            if file_sha256(file) != wanted.sha256:
+            if not wanted.accepts(file_sha256(file)):
                 raise SynmorphError("the file that came does not match its SHA-256")
             file.replace(_file(wanted.name))
