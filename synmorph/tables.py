@@ -1,8 +1,8 @@
 """The one reader and the one writer of CSV files that people type, or open in a spreadsheet."""
 
+import contextlib
 import csv
 import io
-import itertools
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from synmorph.errors import SynmorphError
 from synmorph.text import MISSING, read_text
@@ -94,8 +96,9 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
 
 def labels(table: pd.DataFrame, column: str = "label") -> pd.Series:
     """A column as `bonafide` and `morph`. Digits are refused, since tools disagree on which class is 1."""
-    cells = table[column]
-    parsed = cells.map({cell: LABELS.get(re.sub(r"[\s_-]", "", str(cell).lower())) for cell in cells.unique()})
+    codes, spellings = pd.factorize(table[column], use_na_sentinel=False)
+    meanings = pd.array([LABELS.get(re.sub(r"[\s_-]", "", str(cell).lower())) for cell in spellings], dtype="str")
+    parsed = pd.Series(meanings.take(codes), table.index, name=column)
     refuse(table, column, parsed.isna(), "is not a label. Write bonafide or morph.")
     return parsed
 
@@ -115,7 +118,7 @@ def _find_header(
 ) -> tuple[int, str, list[str]]:
     """The number of lines above the header, the delimiter, and the columns' names."""
     candidates = []
-    for skipped, line in enumerate(itertools.islice(io.StringIO(text), _HEADER_WITHIN)):
+    for skipped, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
             names = [column_name(cell) for cell in cells]
@@ -134,25 +137,39 @@ def _find_header(
 
 
 def _cells(path: str | Path, text: str, skipped: int, delimiter: str, width: int) -> pd.DataFrame:
-    """The header and all below it, with one column to spare for rows that end in a delimiter."""
-    # Blank lines in place of the title keep the parser's line numbers true, whatever quotes the title holds.
-    body = "\n" * skipped + text.split("\n", skipped)[-1]
+    """The header and all below it, in columns numbered from 0."""
+    body = text.split("\n", skipped)[-1].encode()
     try:
-        table = pd.read_csv(
-            io.BytesIO(body.encode()),
-            sep=delimiter,
-            names=range(width + 1),
-            skiprows=skipped,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        table = _parse(body, skipped, delimiter, width)
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise SynmorphError(f"{path}: {cause}. Close every quote, and quote cells that hold {delimiter!r}.") from None
     table.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(table), name="line")
     return table.apply(lambda cells: _unescape(cells.str.strip()))
+
+
+def _parse(body: bytes, skipped: int, delimiter: str, width: int) -> pd.DataFrame:
+    # Arrow is several times as fast, but it takes no ragged row and overlooks a quote that is never closed.
+    if b'"' not in body:
+        names = [str(place) for place in range(width)]
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = arrow_csv.read_csv(
+                pa.BufferReader(body),
+                arrow_csv.ReadOptions(column_names=names),
+                arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+            return table.to_pandas().rename(columns=int)
+    return pd.read_csv(
+        io.BytesIO(b"\n" * skipped + body),  # so that an error names the true line
+        skiprows=skipped,
+        sep=delimiter,
+        names=range(width + 1),  # a row may end in a delimiter
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
 
 
 def _escape(cells: pd.Series) -> pd.Series:

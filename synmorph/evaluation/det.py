@@ -36,7 +36,7 @@ class DetCurve:
         classes = [np.asarray(scores, dtype=float) for scores in (bonafide, morph)]
         classes = [np.sort(scores[~np.isnan(scores)]) for scores in classes]
         levels = np.unique(np.concatenate(classes))
-        counts = [np.diff(scores.searchsorted(levels, "right"), prepend=0) for scores in classes]
+        counts = [np.bincount(levels.searchsorted(scores), minlength=len(levels)) for scores in classes]
         return cls.from_counts(levels, *counts)
 
     @classmethod

@@ -1,7 +1,8 @@
 """A detector's error rates from a table of scores: for the pool, each attack type and each group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -43,13 +44,13 @@ def error_rates(
     if threshold is not None and not np.isfinite(threshold):
         raise SynmorphError(f"The threshold must be a finite number, not {threshold}.")
     trials = _Trials.of(table, "scores")
-    pool = trials.curve()
+    pool = trials.curve
     warnings = _check_direction(pool, "scores", allow_reversed)
     thresholds = {"pool_eer": pool.threshold(pool.eer_point())} | ({} if threshold is None else {"given": threshold})
     extras: Summary = {}
     if dev is not None:
         dev_trials = _Trials.of(dev, "dev scores")
-        dev_curve = dev_trials.curve()
+        dev_curve = dev_trials.curve
         warnings += _check_direction(dev_curve, "dev scores", allow_reversed) + _check_overlap(table, dev)
         carried = _dev_thresholds(dev_curve)
         thresholds |= carried
@@ -71,7 +72,7 @@ def det_curves(table: pd.DataFrame) -> dict[str, DetCurve]:
     """The pool's curve and, where there are several attack types, each type's against all bona fide images."""
     trials = _Trials.of(table, "scores")
     types = _types(table, trials.is_morph)
-    return {POOL: trials.curve()} | {name: trials[rows].curve() for name, rows in types.items() if len(types) > 1}
+    return {POOL: trials.curve} | {name: trials[rows].curve for name, rows in types.items() if len(types) > 1}
 
 
 @dataclass(frozen=True)
@@ -93,16 +94,16 @@ class _Trials:
         for name, rows in (("bona fide image", ~is_morph), ("morph", is_morph)):
             if np.isnan(scores[rows]).all():
                 raise SynmorphError(f"No {name} has a score in {table.attrs.get('path', f'the {what}')}.")
-        people = pd.factorize(_identities(table), sort=True)[0].reshape(2, -1).T
+        people = np.column_stack(np.split(_identities(table).codes.astype(np.intp), 2))
         people[people[:, 0] == people[:, 1], 1] = -1
         return cls(scores, is_morph, people)
 
     def __getitem__(self, rows: NDArray[np.bool_]) -> Self:
-        return type(self)(self.scores[rows], self.is_morph[rows], self.people[rows])
+        return type(self)(self.scores[rows], self.is_morph[rows], self.people.compress(rows, axis=0))
 
-    def curve(self, failure: float = np.nan) -> DetCurve:
-        scores = np.where(np.isnan(self.scores), failure, self.scores)
-        return DetCurve.from_scores(scores[~self.is_morph], scores[self.is_morph])
+    @cached_property
+    def curve(self) -> DetCurve:
+        return DetCurve.from_scores(self.scores[~self.is_morph], self.scores[self.is_morph])
 
     def counts(self) -> dict[str, int]:
         return {"bonafide": int((~self.is_morph).sum()), "morph": int(self.is_morph.sum())}
@@ -110,14 +111,16 @@ class _Trials:
 
 def _summarise(trials: _Trials, thresholds: Mapping[str, float], resamples: int, seed: int) -> Summary:
     failed = np.isnan(trials.scores)
-    scored, curve = trials[~failed], trials.curve()
+    scored = trials[~failed] if failed.any() else trials
+    curve = trials.curve
     counts, figures = scored.counts(), _figures(curve, thresholds)
     summary: Summary = {"counts": counts, "failures": trials[failed].counts()} | _nest(figures)
     summary["eer_threshold"] = None if summary["eer"] is None else curve.threshold(curve.eer_point())
     for name, point in summary["at_threshold"].items():
         errors = {"bonafide": point["bpcer"] or 0, "morph": point["macer"] or 0}
         point |= {"threshold": float(thresholds[name]), "errors": {k: round(errors[k] * counts[k]) for k in counts}}
-    summary["with_failures"] = _nest(_figures(trials.curve(failure=np.inf), thresholds) if failed.any() else figures)
+    rejected = replace(trials, scores=np.where(failed, np.inf, trials.scores))
+    summary["with_failures"] = _nest(_figures(rejected.curve, thresholds) if failed.any() else figures)
     if resamples:
         from synmorph.evaluation.bootstrap import resampled_curves  # SciPy is slow to import
 
@@ -171,15 +174,15 @@ def _check_direction(curve: DetCurve, what: str, allow_reversed: bool) -> list[s
 
 
 def _check_overlap(table: pd.DataFrame, dev: pd.DataFrame) -> list[str]:
-    shared = set(_identities(table).dropna().unique()) & set(_identities(dev).dropna().unique())
+    shared = set(_identities(table).categories) & set(_identities(dev).categories)
     message = f"Identities in both dev and test flatter the carried thresholds; there are {len(shared):,}."
     return [message] if shared else []
 
 
-def _identities(table: pd.DataFrame) -> pd.Series:
+def _identities(table: pd.DataFrame) -> pd.Categorical:
     """`identity` and then `identity_b`, end to end, with NA where nobody is named."""
-    names = pd.concat([_text(table, "identity"), _text(table, "identity_b")])
-    return names.mask(tables.missing(names))
+    names = pd.Categorical(pd.concat([_text(table, "identity"), _text(table, "identity_b")]))
+    return names.remove_categories(names.categories[tables.missing(names.categories)])
 
 
 def _types(table: pd.DataFrame, is_morph: NDArray[np.bool_]) -> dict[str, NDArray[np.bool_]]:
@@ -188,8 +191,7 @@ def _types(table: pd.DataFrame, is_morph: NDArray[np.bool_]) -> dict[str, NDArra
 
 def _parts(table: pd.DataFrame, column: str, among: NDArray[np.bool_]) -> dict[str, NDArray[np.bool_]]:
     """The rows with each value of a column, unless it is empty throughout."""
-    names = _text(table, column)
-    if (names[among] == "").all():
+    if column not in table or ((names := _text(table, column))[among] == "").all():
         return {}
     codes, values = pd.factorize(names.replace("", "unknown").where(among), sort=True)
     return {name: codes == code for code, name in enumerate(values)}

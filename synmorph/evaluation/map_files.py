@@ -3,7 +3,6 @@
 Nothing here imports pandas, which would take longer than the whole measurement.
 """
 
-import io
 import json
 import math
 import re
@@ -23,6 +22,9 @@ from synmorph.evaluation.attack_potential import Comparisons, Counts
 from synmorph.text import MISSING, read_text
 
 _DECIMAL_COMMA = re.compile(r"\b0,\d|,\d{4}|,\d\d?\b")  # no thousands separator looks like these
+
+_ScoreFile = tuple[list[str], Counts, Floats]
+"""For each line: its ids, joined by a tab, its number of scores, and its scores."""
 
 
 class FrsInfo(NamedTuple):
@@ -115,45 +117,64 @@ def padded(values: Floats, lengths: NDArray[np.integer]) -> Floats:
     return rows
 
 
-def _read_scores(path: Path) -> tuple[list[str], Counts, Floats]:
-    """Each line's ids, joined by a tab, its number of scores, and its scores."""
-    lines: dict[str, int] = {}
-    rows = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        match line.rstrip().split("\t", 2):
-            case [morph, parent, scores]:
-                if lines.setdefault(f"{morph.strip()}\t{parent.strip()}", number) != number:
-                    raise SynmorphError(f"{path}, line {number}: morph {morph} with parent {parent} is listed twice.")
-                rows.append(scores)
-            case [""]:
-                pass
-            case _:
-                raise SynmorphError(f"{path}, line {number}: expected a morph, a parent and scores, between tabs.")
+def _read_scores(path: Path) -> _ScoreFile:
+    try:
+        return _read_regular(path)
+    except (ValueError, OSError):
+        return _read_by_line(path)
+
+
+def _read_regular(path: Path) -> _ScoreFile:
+    """Many times as fast as `_read_by_line`, but only for a full grid of plain numbers. It explains no fault."""
+    with path.open("rb") as stream:
+        probes = stream.readline().count(b"\t") - 1
+    if probes < 1:
+        raise ValueError("no scores")
+    columns = {"morph": pa.string(), "parent": pa.string()} | {str(probe): pa.float64() for probe in range(probes)}
+    table = csv.read_csv(
+        path,
+        csv.ReadOptions(column_names=list(columns)),
+        csv.ParseOptions(delimiter="\t"),
+        csv.ConvertOptions(column_types=columns, null_values=[]),
+    )
+    keys = list(map(_key, table["morph"].to_pylist(), table["parent"].to_pylist()))
+    if len(set(keys)) < len(keys):
+        raise ValueError("repeated lines")
+    batches = table.drop_columns(["morph", "parent"]).to_batches()  # `to_numpy` would import pandas
+    return keys, np.full(len(keys), probes), np.concatenate([np.asarray(batch.to_tensor()) for batch in batches])
+
+
+def _read_by_line(path: Path) -> _ScoreFile:
+    text = read_text(path).replace('"', "")
+    mark = "," if "," in text and _DECIMAL_COMMA.search(text) else "."
+    rows: dict[str, list[float]] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            match line.rstrip().split("\t"):
+                case [morph, parent, *cells] if cells:
+                    if (key := _key(morph, parent)) in rows:
+                        raise SynmorphError(f"morph {morph} with parent {parent} is listed twice.")
+                    rows[key] = [_score(cell, mark) for cell in cells]
+                case _:
+                    raise SynmorphError("expected a morph, a parent and scores, between tabs.")
+        except SynmorphError as error:
+            raise SynmorphError(f"{path}, line {number}: {error}") from None
     if not rows:
         raise SynmorphError(f"{path} is empty.")
-    attempts = np.array([scores.count("\t") + 1 for scores in rows])
-    text = "\t".join(rows)
-    mark = "," if "," in text and _DECIMAL_COMMA.search(text) else "."
+    attempts = np.array([len(row) for row in rows.values()])
+    return list(rows), attempts, padded(np.concatenate(list(rows.values())), attempts)
+
+
+def _key(morph: str, parent: str) -> str:
+    return f"{morph.strip()}\t{parent.strip()}"
+
+
+def _score(cell: str, decimal_mark: str) -> float:
     try:
-        return list(lines), attempts, padded(_floats(text, mark), attempts)
-    except pa.ArrowInvalid as error:
-        # Arrow counts rows, and each score is a row to it.
-        row = re.search(r"Row #(\d+)", str(error))
-        index = int(row[1]) - 1 if row else 0
-        number, value = np.repeat(list(lines.values()), attempts)[index], text.split("\t")[index]
-        raise SynmorphError(
-            f"{path}, line {number}: score {value!r} is not a plain number. Write it like 1234.5, and use no header."
-        ) from None
-
-
-def _floats(text: str, decimal_mark: str) -> Floats:
-    """Tab-separated numbers. Arrow parses them several times as fast as Python or NumPy does."""
-    nulls = [spell(word) for word in MISSING for spell in (str.lower, str.upper, str.title)]
-    column = csv.read_csv(
-        io.BytesIO(text.encode().replace(b"\t", b"\n")),
-        csv.ReadOptions(column_names=["score"], use_threads=False),
-        csv.ParseOptions(delimiter="\t", ignore_empty_lines=False),
-        csv.ConvertOptions(column_types={"score": pa.float64()}, null_values=nulls, decimal_point=decimal_mark),
-    )
-    # `to_numpy` would import pandas.
-    return np.concatenate([np.asarray(batch.to_tensor(null_to_nan=True))[:, 0] for batch in column.to_batches()])
+        return float(cell.replace(decimal_mark, "."))
+    except ValueError:
+        if cell.strip().lower() in MISSING:
+            return math.nan
+        raise SynmorphError(f"score {cell!r} is not a plain number. Write it like 1234.5, with no header.") from None

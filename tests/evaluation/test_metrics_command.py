@@ -11,6 +11,7 @@ from synmorph.errors import SynmorphError
 from synmorph.evaluation.published import SOTAMD_COUNTS, SOTAMD_MORPHS
 
 FOLDER = "m1\ta\t0.9\t0.8\nm1\tb\t0.7\t0.1\nm2\ta\t0.9\t0.9\t0.9\nm2\tc\tnan\t0.5\n"
+GRID = FOLDER.replace("0.9\t0.9\t0.9", "0.9\t0.9")
 TRIALS = """image,probe,label,type,identity,VGG-Face,Other
 m1,a1,morph,ubo,a,0.9,0.1
 m1,b1,morph,ubo,b,0.9,0.1
@@ -94,6 +95,7 @@ def test_det_reads_a_spreadsheets_file_and_prints_text(write, tmp_path):
         "\ufeff\r\n" + FOLDER.replace("\n", "\t\r\n\r\n"),
         FOLDER.replace(".", ","),
         FOLDER.replace("nan", ""),
+        FOLDER.replace("m1", '"m1"').replace("0.8", '"0.8"'),
         FOLDER.replace("nan", "#N/A"),
         "\n".join(reversed(FOLDER.split("\n"))),
     ],
@@ -135,8 +137,15 @@ def test_bad_frs_files_name_the_cause(run_folder, frs, message):
         run_folder(FOLDER, frs)
 
 
+def test_a_full_grid_reads_like_a_ragged_file(run_folder):
+    assert run_folder(GRID)["recognisers"]["B"] == run_folder(GRID + "\t\n")["recognisers"]["B"]
+    assert run_folder("\ufeff" + GRID)["recognisers"]["B"]["failures"] == 2
+    with pytest.raises(SynmorphError, match="line 5: morph m1 with parent a is listed twice"):
+        run_folder(GRID * 2)
+
+
 def test_map_of_a_folder_imports_no_pandas(run_folder, tmp_path):
-    run_folder(FOLDER)
+    run_folder(GRID)
     code = "import sys, synmorph.api.metrics as m; m.map_metrics(*sys.argv[1:]); sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, tmp_path, tmp_path / "frs.json"]).returncode == 0
 
