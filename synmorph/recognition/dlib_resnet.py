@@ -12,6 +12,7 @@ from synmorph.faces.alignment import invert, similarity_transform, transform_poi
 from synmorph.faces.face import Face
 from synmorph.recognition.network import RecognitionNetwork
 from synmorph.weights import store
+from synmorph.weights.checkpoint import frozen
 
 MEAN_RGB = (122.782, 117.001, 104.298)
 PADDING = 0.25
@@ -86,7 +87,7 @@ class DlibResNet(RecognitionNetwork):
 
 
 def load(device: str = "cpu") -> DlibResNet:
-    network = DlibResNet().requires_grad_(False).eval()
+    network = DlibResNet().requires_grad_(False)
     convolutions = [module for module in network.modules() if isinstance(module, nn.Conv2d)]
     tensors = _parameters(store.path("dlib").read_bytes(), [b"con_4", b"affine_"] * len(convolutions) + [b"fc_2"])
     for convolution in convolutions:
@@ -97,7 +98,7 @@ def load(device: str = "cpu") -> DlibResNet:
         convolution.bias.copy_(bias * gamma + beta)
     network.head.weight.copy_(next(tensors).view(-1, 128).T)
     network.fingerprint = store.fingerprint("dlib")
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return frozen(network, device)
 
 
 def _parameters(data: bytes, tags: list[bytes]) -> Iterator[Tensor]:

@@ -50,7 +50,7 @@ def _download_url(record: ModelRecord, target: Path) -> None:
                     file.write(unpack(chunk))
                     advance(len(chunk) if size else 0)
     except requests.HTTPError as error:
-        raise SynmorphError(f"the publisher answered {error.response.status_code}") from error
+        raise SynmorphError(f"the publisher answered {response.status_code}") from error
     except requests.exceptions.ChunkedEncodingError as error:
         raise SynmorphError("the download broke off") from error
     except requests.RequestException as error:
