@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import cv2
 import torch
@@ -10,6 +12,9 @@ from synmorph.errors import SynmorphError
 
 ONEDNN = 2
 """The dilation to give a 1 x 1 convolution. It changes no value, but keeps a single thread off torch's slow kernel."""
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -38,3 +43,16 @@ def dedicate_process(threads: int) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def in_batches(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], device: str) -> list[R]:
+    """One at a time on a CPU, where that is fastest. A GPU takes them all, halved until they fit its memory."""
+    size, results = 1 if device == "cpu" else len(items), list[R]()
+    while len(results) < len(items):
+        try:
+            results.extend(work(items[len(results) : len(results) + size]))
+        except torch.OutOfMemoryError as error:
+            if size == 1:
+                raise SynmorphError("One image does not fit the GPU's memory. Raise --gpus-per-worker.") from error
+            size //= 2
+    return results

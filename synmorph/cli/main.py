@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from synmorph.cli import models
+from synmorph.cli import building, calibrating, exchanging, metrics, models, morphing
 from synmorph.errors import SynmorphError
 
 app = typer.Typer(
@@ -14,6 +14,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(building.app)
+app.add_typer(exchanging.app)
+app.add_typer(morphing.app)
+app.add_typer(calibrating.app, name="calibrate")
+app.add_typer(metrics.app, name="metrics")
 app.add_typer(models.app, name="models")
 
 

@@ -30,15 +30,21 @@ def invert(transform: Floats) -> Floats:
 
 def reduction(transform: Floats) -> tuple[int, Floats]:
     """A power of two to shrink the image by first, so that the crop does not alias, and the transform after it."""
-    shrink = 1 / np.sqrt(abs(np.linalg.det(transform[:, :2])))
-    factor = 1 << max(int(np.log2(shrink)), 0)
+    ratio = 1 / np.sqrt(abs(np.linalg.det(transform[:, :2])))
+    factor = 1 << max(int(np.log2(ratio)), 0)
     centre = (factor - 1) / 2  # of the first shrunken pixel
     return factor, transform @ np.array([[factor, 0, centre], [0, factor, centre], [0, 0, 1]])
+
+
+def shrink(image: Image, factor: int) -> Image:
+    """By a power of two."""
+    for _ in range(factor.bit_length() - 1):  # OpenCV's halving is several times faster than its other ratios
+        if min(image.shape[:2]) > 1:
+            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return image
 
 
 def warp_crop(image: Image, transform: Floats, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT) -> Image:
     """The (width, height) crop under `transform`, without aliasing. Beyond the image it is black by default."""
     factor, transform = reduction(transform)
-    for _ in range(factor.bit_length() - 1):  # OpenCV's halving is several times faster than its other ratios
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.warpAffine(image, transform, size, flags=cv2.INTER_LINEAR, borderMode=border)
+    return cv2.warpAffine(shrink(image, factor), transform, size, flags=cv2.INTER_LINEAR, borderMode=border)

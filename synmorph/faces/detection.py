@@ -15,7 +15,7 @@ MODELS = ("yunet", "dlib-landmarks")
 
 SEARCH_SIDES = (192, 640)  # YuNet knows faces of 10 to 300 px: the first suits portraits, the second whole scenes
 MARGIN = 1 / 6  # of blank border, without which a face that fills the frame is missed
-MIN_SCORE, SURE_SCORE = 0.7, 0.9
+MIN_SCORE, SURE_SCORE = 0.7, 0.92
 LIKE_SIZE = 0.6  # a second face is background if it is narrower than this share of the first
 MIN_INTER_EYE_DISTANCE = 12
 

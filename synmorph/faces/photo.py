@@ -2,21 +2,23 @@
 
 import io
 import os
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
-from PIL import ImageCms, ImageOps
+from PIL import ExifTags, ImageCms, ImageOps
 
 from synmorph.arrays import Image
 from synmorph.errors import FailureToAcquire, SynmorphError
 
 MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "JPEG2000", "PNG", "WEBP", "TIFF", "BMP", "PPM", "AVIF", "GIF")
-SUFFIXES = frozenset(
-    f".{suffix}" for suffix in "jpg jpeg jpe jfif jp2 j2k jpx png webp tif tiff bmp ppm pgm pnm avif gif heic".split()
-)
+# HEIC cannot be read. It is listed so that such a photo is named as a failure, not passed over.
+SUFFIXES = re.compile(r"\.(jpe?g|jpe|jfif|jp[2x]|j2k|png|webp|tiff?|bmp|p[pgn]m|avif|gif|heic)", re.IGNORECASE)
 
 Photo = str | os.PathLike[str] | bytes | np.ndarray | PIL.Image.Image
 """A path, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
@@ -31,17 +33,16 @@ def read_photo(photo: Photo) -> Image:
         return _to_rgb(PIL.Image.fromarray(_to_8_bits(_checked(photo))))
     if isinstance(photo, PIL.Image.Image):
         return _to_rgb(photo)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow's own size limit, and odd metadata
-            source = io.BytesIO(photo) if isinstance(photo, bytes) else photo
-            with PIL.Image.open(source, formats=FORMATS) as picture:
-                return _to_rgb(picture)
-    except PIL.UnidentifiedImageError as error:
-        raise UnreadablePhoto(f"not an image in a format that is read ({', '.join(FORMATS)})") from error
-    except PIL.Image.DecompressionBombError as error:
-        raise _too_large() from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise UnreadablePhoto(getattr(error, "strerror", None) or f"the image is damaged: {error}") from error
+    with _opened(io.BytesIO(photo) if isinstance(photo, bytes) else photo) as picture:
+        return _to_rgb(picture)
+
+
+def upright_size(file: Path) -> tuple[int, int]:
+    """The width and height that `read_photo` would give."""
+    with _opened(file) as picture:
+        # Through the base class: PNG's own method decodes every pixel in case EXIF follows them.
+        sideways = PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) > 4
+        return (picture.height, picture.width) if sideways and picture.format != "TIFF" else picture.size
 
 
 def photos_in(folder: Path) -> list[Path]:
@@ -52,9 +53,23 @@ def photos_in(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    if not (photos := sorted(file for file in found if file.suffix.lower() in SUFFIXES)):
+    if not (photos := sorted(file for file in found if SUFFIXES.fullmatch(file.suffix))):
         raise SynmorphError(f"There are no photos in {folder}.")
     return photos
+
+
+@contextmanager
+def _opened(source: str | os.PathLike[str] | io.BytesIO) -> Iterator[PIL.Image.Image]:
+    try:
+        # Pillow warns of odd metadata, and of its own size limit.
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(source, formats=FORMATS) as picture:
+            yield picture
+    except PIL.UnidentifiedImageError as error:
+        raise UnreadablePhoto(f"not an image in a format that is read ({', '.join(FORMATS)})") from error
+    except PIL.Image.DecompressionBombError as error:
+        raise _too_large() from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnreadablePhoto(getattr(error, "strerror", None) or f"the image is damaged: {error}") from error
 
 
 def _too_large() -> UnreadablePhoto:

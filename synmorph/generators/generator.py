@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from synmorph.arrays import Floats, Image
-from synmorph.generators.mapping import MappingNetwork
+from synmorph.devices import in_batches
+from synmorph.generators.mapping import W_DIM, MappingNetwork
 
 
 class Generator(nn.Module, ABC):
@@ -44,10 +45,13 @@ class Generator(nn.Module, ABC):
 
     @torch.inference_mode()
     def render(self, w: Floats, seeds: Sequence[int]) -> list[Image]:
-        # A CPU is fastest on one image at a time, and an image then never depends on its batch.
-        step = 1 if self.device.type == "cpu" else len(w)
-        batches = (self(self.tensor(w[i : i + step]), self.noise(seeds[i : i + step])) for i in range(0, len(w), step))
-        return [image for batch in batches for image in to_images(batch)]
+        """A latent is in W, or in W+ and then flat or not."""
+
+        def render_some(places: Sequence[int]) -> list[Image]:
+            styles = self.tensor(w[list(places)]).reshape(len(places), -1, W_DIM).expand(-1, self.style_slots, -1)
+            return to_images(self(styles, self.noise([seeds[place] for place in places])))
+
+        return in_batches(render_some, range(len(w)), self.device.type)
 
 
 def to_images(batch: Tensor) -> list[Image]:

@@ -1,0 +1,100 @@
+"""Drive a build: identities, mated samples, pairs and morphs, skipping every shard that is finished."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from synmorph.actors.features import gather_features
+from synmorph.actors.identities import BASE, choose_identities
+from synmorph.actors.pool import Pool
+from synmorph.config import Config
+from synmorph.datasets.dataset import Dataset, rows_of
+from synmorph.datasets.info import DatasetInfo
+from synmorph.datasets.shard import Shard, finished_shards, read_shard
+from synmorph.datasets.side_tables import LANDMARKS, LATENTS
+from synmorph.errors import SynmorphError
+from synmorph.folder import Folder
+from synmorph.identities.base import CANDIDATES
+from synmorph.identities.mated import render_mated
+from synmorph.identities.pairs import Pair, method_cap, pair_up
+from synmorph.identities.plan import Until
+from synmorph.identities.subject import Subject
+from synmorph.morphing.method import GENERATIVE
+from synmorph.morphing.shards import reconstruct, render_morphs
+from synmorph.progress import progress, say
+
+PAIRS_PER_SHARD = 8
+
+
+class Build:
+    def __init__(self, pool: Pool, folder: Folder, info: DatasetInfo, config: Config) -> None:
+        self.pool, self.folder, self.info, self.config = pool, folder, info, config
+        self.finished = set(finished_shards(folder))
+        info.write(folder)
+
+    def generate(self, until: Until | None) -> None:
+        if BASE not in self.finished:
+            choose_identities(self.pool, self.config, self.folder)
+        self.folder.delete(CANDIDATES)
+        subjects = [Subject.of(row, vectors) for row, vectors in read_shard(self.folder, BASE)[0]]
+        if until != "identities":
+            for kind in self.config.mated.kinds:
+                shards = {f"{kind}-{subject.row.identity}": (kind, subject) for subject in subjects}
+                self.stage(f"Mated samples ({kind})", render_mated, shards)
+        if until is None:
+            self.morph(subjects)
+
+    def morph_imported(self, dataset: Dataset) -> None:
+        """Each person is morphed from their first enrolment photo that shows a face."""
+        manifest, recogniser = dataset.manifest, self.config.models.recogniser
+        photos = manifest[
+            (manifest["kind"] == "photo") & (manifest["role"] == "enrolment") & manifest["identity"].notna()
+        ]
+        found, _ = gather_features(self.pool, self.folder, photos, [recogniser])
+        usable = photos[photos["id"].isin(found[recogniser].keys())].drop_duplicates("identity")
+        for name in photos["original"][~photos["identity"].isin(usable["identity"])]:
+            say(f"{name} is not morphed: it shows no single, upright face.")
+        if len(usable) < 2:
+            raise SynmorphError(f"{self.folder} has fewer than two people with a usable enrolment photo.")
+        self.morph(
+            [
+                Subject(row, found[LANDMARKS][row.id].reshape(68, 2), found[recogniser][row.id])
+                for row in rows_of(usable)
+            ]
+        )
+
+    def morph(self, subjects: Sequence[Subject]) -> None:
+        every = pair_up(subjects, self.config)
+        if not every and self.config.morphs.methods:
+            say("There is nothing to morph: no two people share a gender and a split.")
+        for method in self.config.morphs.methods:
+            pairs = every[: method_cap(self.config, method, len(subjects), len(every))]
+            pairs = self._projected(pairs) if method in GENERATIVE else pairs
+            size = self.config.morphs.mipgan.batch if method == "mipgan" else PAIRS_PER_SHARD
+            shards = {f"morph-{method}-{at:07d}": (method, pairs[at : at + size]) for at in range(0, len(pairs), size)}
+            self.stage(f"Morphs ({method})", render_morphs, shards, weigh=lambda _, batch: len(batch))
+
+    def _projected(self, pairs: list[Pair]) -> list[Pair]:
+        """The pairs with a latent for every photo."""
+        photos = {f"projection-{s.row.id}": (s,) for pair in pairs for s in pair if s.latent is None}
+        if not photos:
+            return pairs
+        self.stage("Projecting photos", reconstruct, photos)
+        latents = {row.parent_a: found[LATENTS] for name in photos for row, found in read_shard(self.folder, name)[0]}
+        return [(replace(a, latent=latents[a.row.id]), replace(b, latent=latents[b.row.id])) for a, b in pairs]
+
+    def stage(
+        self,
+        title: str,
+        job: Callable[..., None],
+        shards: Mapping[str, tuple[Any, ...]],
+        weigh: Callable[..., int] = lambda *_: 1,
+    ) -> None:
+        """Run `job(toolkit, config, shard, *arguments)` for each shard that is not finished."""
+        names = [name for name in shards if name not in self.finished]
+        tasks = [(self.config, Shard(self.folder, name, self.info.source_type), *shards[name]) for name in names]
+        total = sum(weigh(*arguments) for arguments in shards.values())
+        with progress(title, total, total - sum(weigh(*shards[name]) for name in names)) as advance:
+            for place, _ in self.pool.map(job, tasks):
+                self.finished.add(names[place])
+                advance(weigh(*shards[names[place]]))

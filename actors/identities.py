@@ -1,0 +1,127 @@
+"""Choose a dataset's identities: workers render candidates in rounds, and the registry actor admits them in order."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from synmorph.actors.pool import Pool, unwrapped_errors
+from synmorph.arrays import Floats
+from synmorph.config import Config
+from synmorph.datasets.manifest import Row
+from synmorph.datasets.shard import Shard, finished_shards, read_shard
+from synmorph.datasets.side_tables import embedding_among
+from synmorph.errors import SynmorphError
+from synmorph.folder import Folder
+from synmorph.identities.base import CANDIDATES, Candidate, UnreachableDiversity, render_candidates
+from synmorph.identities.registry import ADMITTED, IdentityRegistry
+from synmorph.identities.splits import assign_splits, gender_quotas
+from synmorph.progress import progress
+from synmorph.recognition.protocol import distance_matrix
+
+BASE = "base"
+BATCH = 2
+FIRST_ROUND = 8
+"""Candidates of each gender. Later rounds may double, so that hopeless settings show early."""
+MAX_ROUND = 1024
+EVIDENCE = 8  # faces, before the distances between them are trusted
+
+
+def choose_identities(pool: Pool, config: Config, folder: Folder) -> None:
+    """Write the shard BASE. A round depends only on the rounds before it, never on the workers."""
+    needed = Counter(gender_quotas(config.identities.count))
+    admit = _start_registry(pool, config, folder, dict(needed))
+    bases, drawn, misses = Shard(folder, BASE), Counter[str](), 0
+    rendered, seen = set(finished_shards(folder, CANDIDATES)), []
+
+    with progress("Identities", config.identities.count) as advance:
+        for number in count():
+            if not needed.total():
+                break
+            candidates = _next_round(number, +needed, drawn)
+            batches = {f"{number:06d}-{at:04d}": candidates[at : at + BATCH] for at in range(0, len(candidates), BATCH)}
+            tasks = [(config, Shard(folder, name), batch) for name, batch in batches.items() if name not in rendered]
+            list(pool.map(render_candidates, tasks))
+
+            passed = [image for name in batches for image in _read(folder, name, bases.rejections)]
+            embeddings = np.array([embedding_among(vectors) for _, vectors in passed])
+            if len(seen) < EVIDENCE:
+                seen += list(embeddings)
+                _refuse_if_hopeless(config, np.array(seen))
+            verdicts = admit(number, embeddings, [str(row.gender) for row, _ in passed])
+            for (row, vectors), verdict in zip(passed, verdicts, strict=True):
+                if verdict == ADMITTED:
+                    bases.include(row, vectors)
+                    needed[str(row.gender)] -= 1
+                else:
+                    bases.rejections[f"base: {verdict}"] += 1
+                    folder.delete(row.path)
+            advance(verdicts.count(ADMITTED))
+            misses = 0 if ADMITTED in verdicts else misses + len(candidates)
+            if misses >= config.identities.patience:
+                raise _out_of_patience(config, bases)
+
+    splits: dict[str, str] = {}
+    for gender in needed:
+        people = [str(row.identity) for row in bases.rows if row.gender == gender]
+        splits |= assign_splits(people, config.identities.dev, config.identities.test, config.seed)
+    bases.rows = sorted((replace(row, split=splits[str(row.identity)]) for row in bases.rows), key=lambda row: row.id)
+    bases.commit()
+
+
+def _next_round(number: int, needed: Counter[str], drawn: Counter[str]) -> list[Candidate]:
+    candidates = []
+    for gender, missing in needed.items():
+        size = min(max(missing, BATCH), FIRST_ROUND << min(number, 16), MAX_ROUND)
+        candidates += [Candidate(gender, drawn[gender] + place) for place in range(size)]
+        drawn[gender] += size
+    return sorted(candidates, key=lambda candidate: candidate.number)
+
+
+def _read(folder: Folder, name: str, rejections: Counter[str]) -> list[tuple[Row, dict[str, Floats]]]:
+    images, counted = read_shard(folder, name, CANDIDATES)
+    rejections.update(counted)
+    return images
+
+
+def _start_registry(
+    pool: Pool, config: Config, folder: Folder, quotas: dict[str, int]
+) -> Callable[[int, Floats, list[str]], list[str]]:
+    """The actor's `admit`. If it dies, Ray starts another, which reads the journal, and asks again."""
+    pool.connect()
+    import ray
+
+    actor: Any = ray.remote(IdentityRegistry).options(num_cpus=0, max_restarts=-1, max_task_retries=-1)
+    registry = actor.remote(folder, f"{CANDIDATES}registry", config.identities.min_distance, quotas)
+
+    def admit(number: int, embeddings: Floats, genders: list[str]) -> list[str]:
+        with unwrapped_errors():
+            return ray.get(registry.admit.remote(number, embeddings, genders))
+
+    return admit
+
+
+def _refuse_if_hopeless(config: Config, embeddings: Floats) -> None:
+    """If most pairs of faces are too close, the chance of admission at least halves with every identity."""
+    if len(embeddings) < EVIDENCE:
+        return
+    typical = np.median(distance_matrix(embeddings, embeddings)[np.triu_indices(len(embeddings), 1)])
+    settings = config.identities
+    if typical < settings.min_distance:
+        raise UnreachableDiversity(
+            f"identities.min_distance of {settings.min_distance} cannot be met: on {config.models.recogniser}, two "
+            f"faces at identities.truncation {settings.truncation} are typically {typical:.2f} apart. "
+            "Lower the first or raise the second. Thresholds do not carry over between recognisers."
+        )
+
+
+def _out_of_patience(config: Config, bases: Shard) -> SynmorphError:
+    reasons = ", ".join(f"{reason} ({times})" for reason, times in bases.rejections.most_common(3))
+    return SynmorphError(
+        f"Stopped at {len(bases.rows)} identities, after {config.identities.patience} rejections in a row. The "
+        f"commonest were {reasons}. Raise identities.patience to go on, or build into a new folder with a lower "
+        f"identities.min_distance ({config.identities.min_distance}) or looser passport settings."
+    )

@@ -1,0 +1,99 @@
+"""`synmorph build` and `synmorph verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from synmorph.cli.options import (
+    Address,
+    Assignments,
+    ConfigFile,
+    DatasetArgument,
+    GpusPerWorker,
+    Preset,
+    Workers,
+    settings_from,
+)
+from synmorph.cli.output import JsonFlag, print_json, print_table
+
+if TYPE_CHECKING:
+    from synmorph.datasets.dataset import Dataset
+
+app = typer.Typer()
+
+
+@app.command()
+def build(
+    out: Annotated[str, typer.Argument(help="The dataset's folder, or an address like s3://bucket/name.")],
+    preset: Preset = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+    identities: Annotated[int | None, typer.Option(help="How many people.")] = None,
+    seed: Annotated[int | None, typer.Option(help="One seed gives one dataset.")] = None,
+    methods: Annotated[str | None, typer.Option(help="Of ubo, opencv, latent and mipgan, with commas.")] = None,
+    pairs: Annotated[Path | None, typer.Option(help="A CSV of identity and identity_b to morph.")] = None,
+    until: Annotated[Literal["identities", "mated"] | None, typer.Option(help="Stop after this stage.")] = None,
+    workers: Workers = None,
+    address: Address = None,
+    gpus_per_worker: GpusPerWorker = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be made.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Build a dataset of identities, mated samples and morphs. Run it again to resume, or to add methods.
+
+    On a folder from `synmorph import`, it pairs and morphs the imported people.
+    """
+    from synmorph.api import building
+
+    arguments: dict[str, Any] = {
+        "config": config,
+        "settings": settings_from(assignments),
+        "identities": identities,
+        "seed": seed,
+        "methods": methods,
+        "pairs": pairs,
+        "until": until,
+        "resources": building.Resources(workers, address, gpus_per_worker),
+    }
+    if not dry_run:
+        print_dataset(building.build(out, preset, **arguments), as_json)
+    elif as_json:
+        print_json(building.dry_run(out, preset, **arguments))
+    else:
+        plan = building.dry_run(out, preset, **arguments)
+        print_table(["type", "images"], {"base": plan["identities"], **plan["mated"], **plan["morphs"]}.items())
+        print(f"Up to {plan['images']:,} images, about {plan['bytes'] / 1e9:,.1f} GB.")
+        if plan["missing_models"]:
+            print(f"Models still to get: {', '.join(plan['missing_models'])}.")
+
+
+@app.command()
+def verify(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
+    """Check every image against the manifest, and name what is missing or damaged."""
+    from synmorph.api.verifying import verify
+
+    result = verify(dataset)
+    if as_json:
+        print_json({"ok": result.ok, "images": result.images, "problems": result.problems})
+    else:
+        print("\n".join([*result.problems, f"{result.images:,} images checked; problems: {len(result.problems):,}."]))
+    raise typer.Exit(0 if result.ok else 1)
+
+
+def print_dataset(dataset: "Dataset", as_json: bool) -> None:
+    counts, manifest = dataset.counts(), dataset.manifest
+    if as_json:
+        print_json(
+            {
+                "path": str(dataset.folder),
+                "identities": manifest["identity"].nunique(),
+                "morphs": manifest["method"].value_counts(sort=False).to_dict(),
+                "images": len(dataset),
+                "counts": counts.to_dict("index"),
+                "rejections": dataset.info.rejections,
+            }
+        )
+    else:
+        print_table(["type", *counts.columns], counts.itertuples())
+        print(f"{len(dataset):,} images of {manifest['identity'].nunique():,} identities in {dataset.folder}")

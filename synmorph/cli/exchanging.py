@@ -1,0 +1,53 @@
+"""`synmorph import` and `synmorph export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from synmorph.cli.building import print_dataset
+from synmorph.cli.options import DatasetArgument, Split
+from synmorph.cli.output import JsonFlag, print_json
+
+app = typer.Typer()
+
+
+@app.command("import")
+def import_(
+    photos: Annotated[Path, typer.Argument(help="PHOTOS/<identity>/<photo>, or a published set. It is only read.")],
+    out: Annotated[str, typer.Argument(help="The new dataset's folder or address.")],
+    people: Annotated[Path | None, typer.Option(help="A CSV of identity, and gender, split or anything else.")] = None,
+    layout: Annotated[str, typer.Option(help="auto, people, smdd, mad22, amsl, idiap or frll.")] = "auto",
+    table: Annotated[Path | None, typer.Option(help="A CSV of path and label, for any other layout.")] = None,
+    source: Annotated[str | None, typer.Option(help="The identities' prefix. By default the folder's name.")] = None,
+    dev: Annotated[float | None, typer.Option(help="The share of people for dev. By default 0.15.")] = None,
+    test: Annotated[float | None, typer.Option(help="For test. By default 0.25, or all if there are morphs.")] = None,
+    seed: Annotated[int, typer.Option(help="Of the splits.")] = 0,
+    size: Annotated[str, typer.Option(help="auto, keep, or WIDTHxHEIGHT to align every face to.")] = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a dataset from photos. `synmorph build OUT` then morphs its people."""
+    from synmorph.api.importing import import_photos
+
+    dataset = import_photos(
+        photos, out, people=people, layout=layout, table=table, source=source, dev=dev, test=test, seed=seed, size=size
+    )
+    print_dataset(dataset, as_json)
+
+
+@app.command()
+def export(
+    dataset: DatasetArgument,
+    out: Annotated[str, typer.Argument(help="A new folder or address.")],
+    format_: Annotated[Literal["webdataset", "smdd"], typer.Option("--format")] = "webdataset",
+    split: Split = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a dataset as WebDataset shards, or in SMDD's layout."""
+    from synmorph.api.exporting import export
+
+    images = export(dataset, out, format_, split=split)
+    if as_json:
+        print_json({"path": out, "images": images})
+    else:
+        print(f"Wrote {images:,} images to {out}")

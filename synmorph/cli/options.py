@@ -1,0 +1,24 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+DatasetArgument = Annotated[str, typer.Argument(metavar="DATASET", help="A folder, or an address like s3://bucket/x.")]
+Workers = Annotated[int | None, typer.Option(help="By default one for each GPU, or else for each core.")]
+Address = Annotated[str | None, typer.Option(help="A Ray cluster to join, in place of a private one.")]
+GpusPerWorker = Annotated[float | None, typer.Option(help="May be a fraction. By default 1 where there is a GPU.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default the GPU where there is one.")]
+Split = Annotated[Literal["train", "dev", "test"] | None, typer.Option(help="Only this split.")]
+Preset = Annotated[str | None, typer.Option(help="demo, standard (the default) or paper.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings over the preset.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")
+]
+
+
+def settings_from(assignments: list[str] | None) -> dict[str, object]:
+    from synmorph.settings import parse_assignment
+
+    return dict(map(parse_assignment, assignments or ()))

@@ -1,0 +1,192 @@
+"""The settings of a build. The defaults here are the `standard` preset; the other presets list where they differ."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from synmorph.errors import SynmorphError
+from synmorph.settings import Section, flatten, merge, read_yaml, validate
+
+PRESETS = Path(__file__).parent / "presets"
+
+T = TypeVar("T")
+Names = Annotated[
+    tuple[T, ...],
+    BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
+"""A list, or one string with commas."""
+Share = Annotated[float, Field(ge=0, le=1)]
+CosineDistance = Annotated[float, Field(ge=0, le=2)]
+MatedKind = Literal["ifgs", "ifgd", "frpca"]
+Attribute = Literal["yaw", "pitch", "light", "smile", "age", "glasses", "headwear", "company", "clutter", "backdrop"]
+
+
+class Models(Section):
+    generator: str = "mobilestylegan"
+    directions: str | None = None
+    """A file from `synmorph calibrate directions`. By default, the shipped one for the FFHQ generators."""
+    recogniser: str = "sface"
+    """Keeps identities apart, keeps mated samples close, and pairs subjects."""
+    pose: str = "landmarks"
+
+
+class Passport(Section):
+    """What base and IFGS images must meet."""
+
+    max_angle: PositiveFloat = 5
+    """Of yaw and of pitch, in degrees."""
+    min_eye_opening: NonNegativeFloat = 0.2
+    max_bridge_edge: PositiveFloat = 10
+    """More than this across the bridge of the nose is taken for glasses."""
+
+
+class Identities(Section):
+    count: Annotated[int, Field(ge=1, le=10_000_000)] = 200
+    dev: Share = 0.15
+    test: Share = 0.25
+    truncation: Annotated[float, Field(gt=0, le=1.5)] = 0.8
+    min_distance: CosineDistance = 0.45
+    min_age: Annotated[float, Field(ge=18, le=60)] = 26
+    """As predicted from the latent, which errs by about 7 years: hence the margin over 18."""
+    neutral: dict[Attribute, float | None] = {"yaw": 0, "pitch": 0, "light": 0, "smile": 0.78}
+    """Attributes that are set to a value."""
+    at_most: dict[Attribute, float | None] = {"glasses": 1.3, "headwear": -0.05, "company": 0, "clutter": 0.4}
+    """Attributes that are lowered to a value where they exceed it."""
+    patience: PositiveInt = 300
+    """The build stops after this many candidates in a row are rejected."""
+
+    @model_validator(mode="after")
+    def _splits_fit(self) -> Self:
+        if self.dev + self.test > 1:
+            raise ValueError("the shares dev and test add up to more than 1")
+        return self
+
+
+class Edited(Section):
+    """IFGS and IFGD: moves along the attribute directions."""
+
+    count: NonNegativeInt = 4
+    edits: dict[Attribute, NonNegativeFloat]
+    """The largest change of each attribute, in its own unit."""
+    jitter: NonNegativeFloat = 0
+    """A random move that leaves the attributes alone, as a share of the spread between people."""
+    attempts: PositiveInt = 3
+    """A rejected sample is drawn again, with smaller edits."""
+
+
+class Frpca(Section):
+    count: Annotated[int, Field(ge=0, le=55)] = 4
+    max_deviations: PositiveFloat = 3
+    bisections: NonNegativeInt = 2
+
+
+class Mated(Section):
+    kinds: Names[MatedKind] = ("ifgs", "ifgd", "frpca")
+    max_distance: CosineDistance = 0.45
+    ifgs: Edited = Edited(edits={"light": 0.2, "age": 6, "smile": 0.05, "backdrop": 0.2}, jitter=0.25)
+    ifgd: Edited = Edited(
+        edits={"yaw": 18, "pitch": 8, "light": 0.45, "smile": 0.45, "age": 10, "backdrop": 0.2}, jitter=0.25
+    )
+    frpca: Frpca = Frpca()
+
+
+class Pairs(Section):
+    """Pairs for each subject, the most similar first. None means every pair."""
+
+    train: PositiveInt | None = 3
+    dev: PositiveInt | None = 3
+    test: PositiveInt | None = 3
+    most_similar: PositiveInt | None = None
+    """In place of the above: this many pairs in all, the most similar."""
+    listed: tuple[tuple[str, str], ...] | None = None
+    """In place of the above: these identities. `--pairs` reads them from a CSV file."""
+
+
+class Mipgan(Section):
+    steps: NonNegativeInt = 15
+    learning_rate: PositiveFloat = 0.03
+    recogniser: str = "sface"
+    perceptual: str = "resnet18"
+    size: Annotated[int, Field(ge=176, le=1024)] = 256
+    """The side at which the losses see the images."""
+    batch: PositiveInt = 2
+    """Pairs in a shard, which a GPU optimises together."""
+    perceptual_weight: NonNegativeFloat = 1
+    identity_weight: NonNegativeFloat = 10
+    ms_ssim_weight: NonNegativeFloat = 1
+    identity_difference_weight: NonNegativeFloat = 1
+
+
+class Morphs(Section):
+    methods: Names[str] = ("ubo", "opencv", "latent", "mipgan")
+    alpha: Share = 0.5
+    """The second parent's share."""
+    caps: dict[str, PositiveFloat | None] = {"mipgan": 1}
+    """For a slow method, how many pairs it takes for each identity in the dataset."""
+    mipgan: Mipgan = Mipgan()
+    projection_steps: NonNegativeInt = 40
+    """For each real photo, before `latent` or `mipgan` can morph it."""
+
+
+class Config(Section):
+    seed: NonNegativeInt = 0
+    models: Models = Models()
+    identities: Identities = Identities()
+    passport: Passport = Passport()
+    mated: Mated = Mated()
+    pairs: Pairs = Pairs()
+    morphs: Morphs = Morphs()
+    check_models: bool = True
+    """Whether a build first checks that its models behave, as `synmorph doctor` does."""
+
+
+def load_config(
+    preset: str | None = None,
+    file: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    stored: Mapping[str, Any] | None = None,
+) -> Config:
+    """The settings over the file over the preset. With no preset named, a dataset's `stored` config stands in."""
+    names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
+    if preset not in (None, *names):
+        raise SynmorphError(f"There is no preset {preset!r}. Choose from: {', '.join(names)}.")
+    base = stored if stored and not preset else read_yaml(PRESETS / f"{preset or 'standard'}.yaml")
+    return validate(Config, merge(Config().model_dump(), base, read_yaml(file) if file else {}, settings or {}))
+
+
+def grown(stored: Config, wanted: Config, morphed: bool = True) -> Config:
+    """The config of a dataset after a further build. It may gain methods and kinds; nothing built may change."""
+    free = ["identities.patience", "check_models", "mated.kinds", "morphs.methods"]
+    free += [f"mated.{kind}" for kind in Mated().kinds if kind not in stored.mated.kinds]
+    for method in {*wanted.morphs.methods, *Morphs().methods} - set(stored.morphs.methods if morphed else ()):
+        free += [f"morphs.{method}", f"morphs.caps.{method}"]
+    if not morphed:  # nothing depends on the pairs or the methods yet
+        free += ["pairs", "morphs.alpha", "morphs.caps"]
+    before, after = dict(flatten(stored.model_dump())), dict(flatten(wanted.model_dump()))
+    changed = [
+        f"{key} from {before.get(key)!s:.60} to {after.get(key)!s:.60}"
+        for key in before | after
+        if before.get(key) != after.get(key) and not any(f"{key}.".startswith(f"{prefix}.") for prefix in free)
+    ]
+    if changed:
+        raise SynmorphError(
+            f"This folder was built with other settings. You changed {', '.join(changed)}. "
+            "A dataset can only gain morph methods and kinds of sample: build into a new folder."
+        )
+    union = {
+        "mated.kinds": stored.mated.kinds + wanted.mated.kinds,
+        "morphs.methods": (stored.morphs.methods if morphed else ()) + wanted.morphs.methods,
+    }
+    return validate(Config, merge(wanted.model_dump(), union))

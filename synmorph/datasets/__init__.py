@@ -1,0 +1,1 @@
+"""A dataset on disk or on object storage: its manifest, shards, card, import, export and verification."""

@@ -1,0 +1,57 @@
+"""A row of the manifest. docs/dataset-format.md describes each column."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
+from typing import Literal
+
+import pyarrow as pa
+
+MANIFEST = "manifest.parquet"
+
+Kind = Literal["base", "ifgs", "ifgd", "frpca", "photo", "control", "morph"]
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    id: str
+    path: str = ""
+    sha256: str = ""
+    label: Literal["bonafide", "morph"] = "bonafide"
+    kind: Kind
+    role: Literal["enrolment", "probe"] = "enrolment"
+    identity: str | None
+    split: str | None = None
+    gender: str | None = None
+    identity_b: str | None = None
+    method: str | None = None
+    alpha: float | None = None
+    parent_a: str | None = None
+    parent_b: str | None = None
+    background: str | None = None
+    source: str
+    capture: str | None = None
+    medium: str = "digital"
+    processing: str | None = None
+    edits: str | None = None
+    width: int = 0
+    height: int = 0
+    extra: dict[str, str | None] = field(default_factory=dict)
+    """The columns that the user brought."""
+
+    @classmethod
+    def of(cls, record: dict) -> "Row":
+        """From a record of the manifest, where what is missing may be None or NaN."""
+        present = {name: None if value != value else value for name, value in record.items()}
+        extra = {name: value for name, value in present.items() if name not in COLUMNS}
+        return cls(**{name: present[name] for name in COLUMNS}, extra=extra)
+
+
+COLUMNS = tuple(column.name for column in fields(Row) if column.name != "extra")
+_NUMERIC = {"alpha": pa.float64(), "width": pa.int32(), "height": pa.int32()}
+
+
+def to_table(rows: Iterable[Row]) -> pa.Table:
+    records = [asdict(row) | row.extra for row in rows]
+    names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record["extra"])])
+    return pa.Table.from_pylist(records, pa.schema((name, _NUMERIC.get(name, pa.string())) for name in names))

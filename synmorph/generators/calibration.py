@@ -1,0 +1,78 @@
+"""Fit a generator's directions by ridge regression from W to what its rendered samples show."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from synmorph.arrays import Floats, Image
+from synmorph.errors import FailureToAcquire, SynmorphError
+from synmorph.faces.attributes import Portrait
+from synmorph.faces.detection import FaceDetector
+from synmorph.faces.pose import PoseEstimator
+from synmorph.generators.directions import PROBE, Directions
+from synmorph.seeds import derive_rng, derive_seed
+
+if TYPE_CHECKING:
+    from synmorph.generators.generator import Generator
+
+SHIPPED_LABELS = Path(__file__).with_name("ffhq_labels.csv")
+LABELLED = ("age", "gender", "headwear", "company")
+"""What cannot be measured: years; -1 for female to 1 for male; and 0 or 1 for a hat and for a second person."""
+TRUNCATION = 0.8
+PRIOR_SAMPLES = 50_000
+COMPONENTS = 55
+MIN_SAMPLES = 20
+
+
+def prior(generator: "Generator") -> tuple[Floats, Floats, Floats]:
+    """The mapped probe, and the mean and principal components of W."""
+    w = generator.map(derive_rng("prior").standard_normal((PRIOR_SAMPLES, 512)))
+    variances, axes = np.linalg.eigh(np.cov(w.T))
+    components = (axes * np.sqrt(variances.clip(0))).T[::-1][:COMPONENTS]
+    return generator.map(PROBE)[0], w.mean(0), components.astype(np.float32)
+
+
+def render_samples(generator: "Generator", mean: Floats, numbers: Sequence[int]) -> tuple[Floats, list[Image]]:
+    """The same face for the same number, so that labels given once stay valid."""
+    z = np.stack([derive_rng("calibration", number).standard_normal(512) for number in numbers])
+    w = mean + TRUNCATION * (generator.map(z) - mean)
+    return w, generator.render(w, [derive_seed("calibration", "noise", number) for number in numbers])
+
+
+def measure(image: Image, detector: FaceDetector, pose_of: PoseEstimator) -> dict[str, float]:
+    """Nothing where no single face is found."""
+    try:
+        face = detector.find(image)
+        pose = pose_of(image, face)
+    except FailureToAcquire:
+        return {}
+    portrait = Portrait(image, face)
+    return {
+        "yaw": pose.yaw,
+        "pitch": pose.pitch,
+        "light": portrait.side_light,
+        "smile": portrait.smile,
+        "glasses": float(np.log(portrait.bridge_edge + 0.5)),
+        "clutter": portrait.clutter,
+        "backdrop": portrait.backdrop,
+    }
+
+
+def fit(space: tuple[Floats, Floats, Floats], w: Floats, labels: pd.DataFrame) -> tuple[Directions, pd.DataFrame]:
+    """`labels` has a row for each latent, with NaN where unknown. Also returns each fit's leave-one-out R²."""
+    from sklearn.linear_model import RidgeCV
+
+    mapped_probe, mean, components = space
+    fits, quality = [], []
+    for name, values in labels.items():
+        known = values.notna().to_numpy()
+        if known.sum() < MIN_SAMPLES:
+            raise SynmorphError(f"Only {known.sum()} samples have a value for {name}; a direction needs {MIN_SAMPLES}.")
+        fits.append(RidgeCV(alphas=np.logspace(1, 4, 13)).fit(w[known] - mean, values[known]))
+        quality.append((name, int(known.sum()), 1 + fits[-1].best_score_ / max(values.var(), 1e-12)))
+    normals, offsets = np.stack([f.coef_ for f in fits]), np.array([f.intercept_ for f in fits])
+    directions = Directions(mapped_probe, mean, components, np.array(list(labels)), normals, offsets)
+    return directions, pd.DataFrame(quality, columns=["attribute", "samples", "r2"])

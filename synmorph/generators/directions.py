@@ -1,0 +1,61 @@
+"""A map of a generator's W space: its mean, its principal components, and a direction for each attribute."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from synmorph.arrays import Floats
+from synmorph.errors import SynmorphError
+from synmorph.seeds import derive_rng
+
+SHIPPED = Path(__file__).with_name("ffhq_directions.npz")
+PROBE = derive_rng("mapping fingerprint").standard_normal((1, 512))
+"""Where a mapping network sends this latent tells it from every other."""
+
+
+@dataclass(frozen=True)
+class Directions:
+    mapped_probe: Floats
+    mean: Floats
+    components: Floats
+    """(55, 512), each scaled to one standard deviation."""
+    names: np.ndarray
+    normals: Floats
+    """(attributes, 512). An attribute's value is `normal @ (w - mean) + offset`."""
+    offsets: Floats
+
+    @classmethod
+    def read(cls, path: str | Path | None = None) -> "Directions":
+        try:
+            with np.load(path or SHIPPED) as arrays:
+                return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise SynmorphError(f"{path} is not a file from `synmorph calibrate directions`: {error}") from error
+
+    def to_bytes(self) -> bytes:
+        np.savez(file := io.BytesIO(), **vars(self))
+        return file.getvalue()
+
+    def fit_mapping(self, mapped_probe: Floats) -> bool:
+        """Whether they were made for the mapping network that sends PROBE there."""
+        return np.allclose(mapped_probe, self.mapped_probe, atol=0.02)
+
+    def truncate(self, w: Floats, psi: float) -> Floats:
+        return self.mean + psi * (w - self.mean)
+
+    def predict(self, w: Floats) -> dict[str, Floats]:
+        """Each attribute of one latent or of many."""
+        values = (w - self.mean) @ self.normals.T + self.offsets
+        return dict(zip(self.names.tolist(), values.T, strict=True))
+
+    def edit(self, w: Floats, targets: Mapping[str, float | Floats]) -> Floats:
+        """The latent nearest to `w` that has the `targets`, and every other attribute as it was.
+
+        All are solved for at once: the directions are not orthogonal, so one edit after another would undo the first.
+        """
+        change = [targets.get(name, value) - value for name, value in self.predict(w).items()]
+        return w + np.linalg.lstsq(self.normals, np.array(change), rcond=None)[0]

@@ -1,0 +1,57 @@
+"""Render latents, and see whether each shows a usable face."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from synmorph.arrays import Floats, Image
+from synmorph.config import Config
+from synmorph.datasets.side_tables import LANDMARKS, LATENTS, embeddings_table
+from synmorph.errors import FailureToAcquire
+from synmorph.faces.attributes import Portrait
+from synmorph.faces.detection import MultipleFaces
+from synmorph.faces.face import Face
+from synmorph.toolkit import Toolkit
+
+
+@dataclass(frozen=True)
+class Sample:
+    image: Image
+    embedding: Floats
+    vectors: dict[str, Floats]
+    """Its entries in the dataset's side tables."""
+
+
+def inspect(
+    toolkit: Toolkit, config: Config, latents: Floats, seeds: Sequence[int], passport: bool
+) -> list[Sample | str]:
+    """For each latent, a sample or the reason for rejecting it."""
+    recogniser = toolkit.recogniser(config.models.recogniser)
+    images = toolkit.generator(config.models.generator).render(latents, seeds)
+    results: dict[int, Sample | str] = {}
+    accepted: dict[int, tuple[Face, Image]] = {}
+    for place, image in enumerate(images):
+        try:
+            face = toolkit.detector.find(image, alone=True)
+            if passport and (fault := _passport_fault(toolkit, config, image, face)):
+                results[place] = fault
+            else:
+                accepted[place] = face, recogniser.crop(image, face)
+        except FailureToAcquire as failure:
+            results[place] = "second face" if isinstance(failure, MultipleFaces) else "no face"
+
+    embeddings = recogniser.embed([crop for _, crop in accepted.values()]) if accepted else []
+    for (place, (face, _)), embedding in zip(accepted.items(), embeddings, strict=True):
+        table = embeddings_table(recogniser.fingerprint)
+        vectors = {LATENTS: latents[place], LANDMARKS: face.landmarks, table: embedding}
+        results[place] = Sample(images[place], embedding, vectors)
+    return [results[place] for place in range(len(images))]
+
+
+def _passport_fault(toolkit: Toolkit, config: Config, image: Image, face: Face) -> str | None:
+    portrait = Portrait(image, face)
+    if portrait.eye_opening < config.passport.min_eye_opening:
+        return "closed eyes"
+    if portrait.bridge_edge > config.passport.max_bridge_edge:
+        return "glasses"
+    pose = toolkit.pose(config.models.pose)(image, face)
+    return "pose" if max(abs(pose.yaw), abs(pose.pitch)) > config.passport.max_angle else None

@@ -1,0 +1,1 @@
+"""Morphs of two faces, by landmarks or through a generator, and de-morphing."""

@@ -1,0 +1,82 @@
+"""How unlike generated faces are to given photos, as losses. MIPGAN and projection both descend on these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from synmorph.arrays import Floats
+from synmorph.config import Mipgan
+from synmorph.errors import SynmorphError
+from synmorph.faces.alignment import invert, reduction
+from synmorph.morphing.method import Parent
+from synmorph.morphing.ms_ssim import ms_ssim
+from synmorph.morphing.perceptual import PERCEPTUAL
+from synmorph.recognition.network import RecognitionNetwork
+from synmorph.toolkit import Toolkit
+
+PERCEPTUAL_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """A batch of faces as the losses see them."""
+
+    pixels: Tensor
+    features: list[Tensor]
+    embeddings: Tensor
+
+    def against(self, target: "Appearance") -> tuple[Tensor, Tensor, Tensor]:
+        """The perceptual, identity and MS-SSIM losses, each (N,)."""
+        layers = [(a - b).square().mean((1, 2, 3)) for a, b in zip(self.features, target.features, strict=True)]
+        identity = 1 - F.cosine_similarity(self.embeddings, target.embeddings)
+        return torch.stack(layers).sum(0), identity, 1 - ms_ssim(self.pixels, target.pixels)
+
+
+class Critic:
+    def __init__(self, toolkit: Toolkit, settings: Mipgan) -> None:
+        recogniser = toolkit.recogniser(settings.recogniser)
+        if not isinstance(recogniser, RecognitionNetwork):
+            raise SynmorphError(f"morphs.mipgan.recogniser needs gradients, and {settings.recogniser} gives none.")
+        self.recogniser = recogniser
+        self.perceptual = toolkit.load(PERCEPTUAL, settings.perceptual)
+        self.size = settings.size
+
+    def placements(self, parents: Sequence[Parent]) -> Floats:
+        """(N, 2, 3): from each parent's image, shrunk to the losses' size, to its recogniser crop."""
+        placed = []
+        for parent in parents:
+            ratio = len(parent.image) / self.size
+            enlarge = np.array([[ratio, 0, (ratio - 1) / 2], [0, ratio, (ratio - 1) / 2], [0, 0, 1]])
+            placed.append(self.recogniser.transform(parent.image, parent.face) @ enlarge)
+        return np.stack(placed)
+
+    @torch.no_grad()
+    def of_parents(self, parents: Sequence[Parent]) -> Appearance:
+        """The parents must be framed as the generator frames a face."""
+        return self.of(self.recogniser.batch([parent.image for parent in parents]) / 255, self.placements(parents))
+
+    def of(self, images: Tensor, placements: Floats) -> Appearance:
+        """`images` are RGB in 0..1."""
+        pixels = resize(images, self.size)
+        crops = crop(pixels, placements, self.recogniser.size)
+        return Appearance(pixels, self.perceptual(resize(pixels, PERCEPTUAL_SIDE)), self.recogniser(crops * 255))
+
+
+def resize(images: Tensor, side: int) -> Tensor:
+    return images if images.shape[-1] == side else F.adaptive_avg_pool2d(images, side)
+
+
+def crop(images: Tensor, transforms: Floats, side: int) -> Tensor:
+    """`warp_crop` with gradients, for a batch of square images."""
+    pixels = np.stack([*np.meshgrid(np.arange(side), np.arange(side)), np.ones((side, side))], axis=-1)
+    crops = []
+    for image, transform in zip(images.split(1), transforms, strict=True):
+        factor, transform = reduction(transform)
+        image = F.avg_pool2d(image, factor) if factor > 1 else image
+        grid = (2 * pixels @ invert(transform).T + 1) / image.shape[-1] - 1
+        crops.append(F.grid_sample(image, torch.from_numpy(grid[None]).to(image), align_corners=False))
+    return torch.cat(crops)

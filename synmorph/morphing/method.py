@@ -1,0 +1,54 @@
+"""What a morph method takes and gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from synmorph.arrays import Floats, Image
+from synmorph.catalogue import Catalogue, Entry
+from synmorph.config import Config
+from synmorph.faces.face import Face
+
+if TYPE_CHECKING:
+    from synmorph.toolkit import Toolkit
+
+
+@dataclass(frozen=True)
+class Parent:
+    image: Image
+    face: Face
+    latent: Floats | None = None
+    """Known for a generated face. A photo gets one by projection, for the methods that need it."""
+
+
+@dataclass(frozen=True)
+class Couple:
+    a: Parent
+    b: Parent
+    alpha: float
+    """The share of `b`."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Morph:
+    image: Image
+    background: Literal["a", "b"] | None = None
+    latent: Floats | None = None
+
+
+Method = Callable[["Toolkit", Config, Sequence[Couple]], list[Morph]]
+
+METHODS: Catalogue[list[Morph]] = Catalogue(
+    "morph method",
+    {
+        "ubo": Entry("synmorph.morphing.ubo:morph"),
+        "opencv": Entry("synmorph.morphing.opencv:morph"),
+        "latent": Entry("synmorph.morphing.latent:morph"),
+        "mipgan": Entry("synmorph.morphing.mipgan:morph"),
+    },
+)
+"""Each target is a `Method`."""
+
+GENERATIVE = ("latent", "mipgan")
+"""The methods that need their parents' latents."""

@@ -1,0 +1,39 @@
+"""Morph two photos that belong to no dataset."""
+
+from synmorph.arrays import Image
+from synmorph.config import Config
+from synmorph.errors import FailureToAcquire
+from synmorph.faces import detection
+from synmorph.faces.photo import Photo, read_photo
+from synmorph.generators.catalogue import GENERATORS
+from synmorph.morphing.method import GENERATIVE, METHODS, Couple, Parent
+from synmorph.morphing.perceptual import PERCEPTUAL
+from synmorph.recognition.catalogue import recogniser_models
+from synmorph.toolkit import Toolkit
+
+
+def acquire(toolkit: Toolkit, photo: Photo, name: str) -> Parent:
+    """Read a photo and find its face. A failure starts with `name`."""
+    try:
+        image = read_photo(photo)
+        return Parent(image, toolkit.detector.find(image))
+    except FailureToAcquire as failure:
+        raise type(failure)(f"{name}: {failure}.") from failure
+
+
+def morph_photos(toolkit: Toolkit, config: Config, method: str, a: Parent, b: Parent, alpha: float) -> Image:
+    if method in GENERATIVE:
+        from synmorph.morphing.projection import project
+
+        a, b = project(toolkit, config, [a, b])
+    return METHODS.load(method, toolkit, config, [Couple(a, b, alpha, config.seed)])[0].image
+
+
+def morphing_models(config: Config) -> list[str]:
+    """The store's files for morphing photos by the config's methods. An unknown name is an error."""
+    names = [*detection.MODELS, *(model for method in config.morphs.methods for model in METHODS[method].models)]
+    if set(GENERATIVE) & set(config.morphs.methods):
+        losses = config.morphs.mipgan
+        names += GENERATORS[config.models.generator].models
+        names += [*recogniser_models(losses.recogniser), *PERCEPTUAL[losses.perceptual].models]
+    return list(dict.fromkeys(names))

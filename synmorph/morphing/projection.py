@@ -1,0 +1,72 @@
+"""Find the latent whose face is most like a photo's, and put generated faces back into a photo's frame."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+
+from synmorph.arrays import Floats, Image
+from synmorph.config import Config
+from synmorph.devices import in_batches
+from synmorph.faces.alignment import invert, similarity_transform, transform_points, warp_crop
+from synmorph.faces.face import Face
+from synmorph.morphing.likeness import Critic
+from synmorph.morphing.method import Parent
+from synmorph.morphing.warp import blend
+from synmorph.toolkit import Toolkit
+
+FFHQ_EYES_AND_MOUTH = np.array([[385, 484], [639, 484], [512, 746]]) / 1024
+LEARNING_RATE = 0.06
+PERCEPTUAL_WEIGHT, IDENTITY_WEIGHT, PRIOR_WEIGHT = 2, 2, 2  # beside 1 for MS-SSIM
+
+
+def framing(face: Face, side: int) -> Floats:
+    """From a photo to the square in which the FFHQ generators draw a face."""
+    points = np.vstack([face.eyes, face.five_points[3:].mean(0)])
+    return similarity_transform(points, FFHQ_EYES_AND_MOUTH * side)
+
+
+def framed(parent: Parent, side: int, latent: Floats | None = None) -> Parent:
+    transform = framing(parent.face, side)
+    image = warp_crop(parent.image, transform, (side, side), cv2.BORDER_REPLICATE)
+    return Parent(image, Face(transform_points(parent.face.landmarks, transform)), latent)
+
+
+def unframed(image: Image, photo: Parent) -> Image:
+    """A generated square laid over the photo that it stands for, fading out towards its edge."""
+    side, size = len(image), photo.image.shape[1::-1]
+    back = invert(framing(photo.face, side))
+    edge = np.minimum(np.arange(side), np.arange(side)[::-1]) / (0.06 * side)
+    weight = cv2.warpAffine(np.minimum.outer(edge, edge).clip(0, 1).astype(np.float32), back, size)
+    return blend(photo.image, warp_crop(image, back, (size[0], size[1]), cv2.BORDER_REPLICATE), weight)
+
+
+def project(toolkit: Toolkit, config: Config, photos: Sequence[Parent]) -> list[Parent]:
+    """The photos in the generator's framing, each with its latent after `morphs.projection_steps` steps."""
+    return in_batches(lambda batch: _project(toolkit, config, batch), photos, toolkit.device)
+
+
+def _project(toolkit: Toolkit, config: Config, photos: Sequence[Parent]) -> list[Parent]:
+    generator, steps = toolkit.generator(config.models.generator), config.morphs.projection_steps
+    parents = [framed(photo, generator.resolution) for photo in photos]
+    critic = Critic(toolkit, config.morphs.mipgan)
+    target, placements = critic.of_parents(parents), critic.placements(parents)
+    mean = generator.tensor(toolkit.directions(config.models).mean)
+    w = mean.expand(len(parents), generator.style_slots, -1).clone().requires_grad_()
+    noise = generator.noise([0] * len(parents))
+    optimiser = torch.optim.Adam([w], LEARNING_RATE)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(steps, 1))
+    for _ in range(steps):
+        optimiser.zero_grad()
+        perceptual, identity, structure = critic.of((generator(w, noise) + 1) / 2, placements).against(target)
+        # Far from the mean, faces match the losses better and look less like faces.
+        straying = (w - mean).square().mean((1, 2))
+        (
+            PERCEPTUAL_WEIGHT * perceptual + IDENTITY_WEIGHT * identity + structure + PRIOR_WEIGHT * straying
+        ).sum().backward()
+        optimiser.step()
+        schedule.step()
+    return [
+        Parent(p.image, p.face, latent.ravel()) for p, latent in zip(parents, w.detach().cpu().numpy(), strict=True)
+    ]

@@ -1,0 +1,124 @@
+"""The piecewise-affine warp behind every landmark method, de-morphing included."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.interpolate import LinearNDInterpolator
+
+from synmorph.arrays import Floats, Image
+from synmorph.faces.alignment import invert, reduction, shrink, similarity_transform, transform_points
+from synmorph.morphing.method import Couple, Parent
+
+CELLS = 160  # across a window. The map is exact on this grid and bilinear within a cell, which is far cheaper.
+RING = 1.5  # how far around the face the warp reaches, in face radii
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle of the output, in whole pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, points: Floats, image: Image) -> "Window":
+        size = np.array(image.shape[1::-1])
+        low = np.floor(points.min(0)).clip(0, size - 1).astype(int)
+        high = np.ceil(points.max(0) + 1).clip(low + 1, size).astype(int)
+        return cls(*low.tolist(), *(high - low).tolist())
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+
+class Mesh:
+    """The triangulation of `shape` and of `anchors`, points that stay where they are. Nothing moves beyond them."""
+
+    def __init__(self, shape: Floats, anchors: Floats, window: Window) -> None:
+        self.shape, self.anchors, self.window = shape, anchors, window
+        self.cell = cell = max(max(window.width, window.height) // CELLS, 1)
+        # Cell centres, with one cell to spare on each side, so that no edge is extrapolated.
+        xs, ys = (
+            start + (np.arange(-1, -(-length // cell) + 1) + 0.5) * cell - 0.5
+            for start, length in ((window.left, window.width), (window.top, window.height))
+        )
+        self.grid = np.stack(np.meshgrid(xs, ys), axis=-1)
+
+    def warp(self, *sources: tuple[Parent, Floats]) -> list[tuple[Image, Floats]]:
+        """Each parent moved onto the shape, given the transform that lays it over the output.
+
+        With each comes where its photo had pixels: 1 well inside, falling to 0 at its edge.
+        """
+        moves = np.hstack([transform_points(p.face.landmarks, place) - self.shape for p, place in sources])
+        still = np.zeros((len(self.anchors), moves.shape[1]))
+        field = LinearNDInterpolator(np.vstack([self.shape, self.anchors]), np.vstack([moves, still]), 0)(self.grid)
+        return [
+            self._sample(parent, place, self.grid + move)
+            for (parent, place), move in zip(sources, np.split(field, len(sources), axis=-1), strict=True)
+        ]
+
+    def _sample(self, parent: Parent, place: Floats, points: Floats) -> tuple[Image, Floats]:
+        factor, place = reduction(place)
+        image = shrink(parent.image, factor)
+        points = transform_points(points, invert(place)).astype(np.float32)
+        warped = cv2.remap(image, self._refine(points), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
+        x, y = points[..., 0], points[..., 1]
+        depth = np.minimum(np.minimum(x, image.shape[1] - 1 - x), np.minimum(y, image.shape[0] - 1 - y))
+        fade = 0.1 * parent.face.inter_eye_distance / factor
+        return warped, self._refine((depth / fade).clip(0, 1))
+
+    def _refine(self, coarse: Floats) -> Floats:
+        fine = cv2.resize(coarse, None, fx=self.cell, fy=self.cell, interpolation=cv2.INTER_LINEAR)
+        return fine[self.cell : self.cell + self.window.height, self.cell : self.cell + self.window.width]
+
+
+IN_PLACE = np.eye(2, 3)
+
+
+def ring(shape: Floats) -> Floats:
+    """Anchors on a circle around a face."""
+    centre = (shape.min(0) + shape.max(0)) / 2
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    radius = RING * np.linalg.norm(shape - centre, axis=1).max()
+    return centre + radius * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def lay_over(guest: Parent, host: Parent) -> Floats:
+    """The rotation, scale and shift that put the guest's face on the host's."""
+    return similarity_transform(guest.face.landmarks, host.face.landmarks)
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A couple in one frame: that of the host, the parent with the larger share."""
+
+    host: Parent
+    guest: Parent
+    share: float
+    """The guest's."""
+
+    @classmethod
+    def of(cls, couple: Couple) -> "Overlay":
+        if couple.alpha <= 0.5:
+            return cls(couple.a, couple.b, couple.alpha)
+        return cls(couple.b, couple.a, 1 - couple.alpha)
+
+    @property
+    def shape(self) -> Floats:
+        guest = transform_points(self.guest.face.landmarks, lay_over(self.guest, self.host))
+        return (1 - self.share) * self.host.face.landmarks + self.share * guest
+
+    def warp(self, mesh: Mesh) -> tuple[Image, Image, Floats]:
+        """The host and the guest on the mesh's shape, and where the guest has pixels."""
+        (host, _), (guest, present) = mesh.warp((self.host, IN_PLACE), (self.guest, lay_over(self.guest, self.host)))
+        return host, guest, present
+
+
+def blend(under: Image, over: Image, weight: Floats) -> Image:
+    """`weight` is the share of `over` at each pixel."""
+    weight = np.ascontiguousarray(weight, np.float32)
+    return cv2.blendLinear(under, over, 1 - weight, weight)

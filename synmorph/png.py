@@ -1,0 +1,39 @@
+"""The one encoder. Both classes of a dataset get the same bytes around their pixels."""
+
+import struct
+import zlib
+from enum import StrEnum
+
+import cv2
+
+from synmorph.arrays import Image
+
+_IPTC = "http://cv.iptc.org/newscodes/digitalsourcetype/"
+_AFTER_HEADER = 33  # the signature and the IHDR chunk
+_XMP = (
+    '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    '<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" '
+    'xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" xmp:CreatorTool="synmorph"{}/>'
+    "</rdf:RDF></x:xmpmeta>"
+)
+
+
+class SourceType(StrEnum):
+    """IPTC's digital source types."""
+
+    GENERATED = "trainedAlgorithmicMedia"
+    COMPOSITE = "compositeSynthetic"
+
+
+def encode_png(image: Image, source_type: SourceType | None) -> bytes:
+    png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+    # OpenCV encodes several times faster than Pillow, so the XMP chunk is added by hand.
+    mark = f' Iptc4xmpExt:DigitalSourceType="{_IPTC}{source_type}"' if source_type else ""
+    body = b"iTXt" + b"XML:com.adobe.xmp\0\0\0\0\0" + _XMP.format(mark).encode()
+    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    return png[:_AFTER_HEADER] + chunk + png[_AFTER_HEADER:]
+
+
+def marked_source_type(file: bytes) -> SourceType | None:
+    """The synthetic mark in an image file's XMP, which is plain text in every format."""
+    return next((kind for kind in SourceType if f"digitalsourcetype/{kind}".encode() in file), None)

@@ -1,0 +1,19 @@
+# SynMorph's own recipe (arXiv 2409.05595). docs/papers.md lists what the paper leaves open.
+models: {generator: stylegan2, recogniser: vggface2, pose: img2pose}
+identities:
+  count: 2350
+  dev: 0.0638 # 75 of each gender
+  test: 0.0851 # 100 of each gender
+  truncation: 0.7
+  at_most: {glasses: null, headwear: null, company: null, clutter: null} # the paper only filters
+  patience: 50000
+mated:
+  ifgs: {count: 63, edits: {smile: 0, backdrop: 0}, jitter: 0, attempts: 1}
+  ifgd: {count: 90, edits: {pitch: 0, backdrop: 0}, jitter: 0, attempts: 1}
+  frpca: {count: 55, bisections: 4}
+pairs: {train: 50, dev: null, test: null}
+morphs:
+  methods: [ubo, mipgan]
+  caps: {mipgan: null}
+  mipgan: {steps: 150, recogniser: arcface, perceptual: vgg16, size: 1024, batch: 8, perceptual_weight: 0.0002}
+  projection_steps: 1000
