@@ -1,0 +1,137 @@
+"""Score photos with a trained detector."""
+
+import functools
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from synmorph.detectors.model import Location, Model, load_model, read_model_info
+from synmorph.errors import FailureToAcquire, SynmorphError
+from synmorph.faces.photo import Photo, photos_in
+from synmorph.folder import Folder
+from synmorph.morphing.method import Parent
+from synmorph.morphing.photos import acquire
+from synmorph.progress import progress
+from synmorph.toolkit import Toolkit
+from synmorph.weights import store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BATCH = 16
+RECENT = 32  # photos kept in memory, since a list of trials names each several times
+
+Result = dict[str, Any]
+
+
+def score(
+    images: Photo | Sequence[Photo], probe: Photo | None = None, *, model: Location | None, device: str | None = None
+) -> list[Result]:
+    """For each image its `path`, and either `score` and `is_morph` or an `error`. A folder stands for its photos.
+
+    A differential model compares every image with the one `probe`.
+    """
+    photos = [photo for one in (images if isinstance(images, list | tuple) else [images]) for photo in _expand(one)]
+    info = read_model_info(_required(model))
+    if info.differential and probe is None:
+        raise SynmorphError(f"{info.name} is a differential detector. Give it a live photo of the person with --probe.")
+    if probe is not None and not info.differential:
+        raise SynmorphError(f"{info.name} is a single-image detector, so it takes no probe.")
+    loaded = _load(_required(model), device)
+    live = None if probe is None else _acquire(loaded, probe, "The probe")
+    results = _score_all(loaded, [(photo, live) for photo in photos])
+    return [{"path": _path(photo), **result} for photo, result in zip(photos, results, strict=True)]
+
+
+def score_trials(
+    trials: str | Path, out: str | Path | None = None, *, model: Location | None, device: str | None = None
+) -> "pd.DataFrame":
+    """The CSV file's rows with `score`, `is_morph` and `error` added. They are also written to `out`, if it is given.
+
+    Only `image` is required, and `probe` for a differential model. Paths are relative to the file, or else to here.
+    """
+    import pandas as pd
+
+    from synmorph import tables
+
+    differential = read_model_info(_required(model)).differential
+    columns = ["image", "probe"] if differential else ["image"]
+    table = tables.read_table(trials, columns)
+    if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(trials).resolve()):
+        raise SynmorphError(f"{out} is a folder, or the list of trials itself. Choose another file for the scores.")
+    paths = table[columns].map(lambda cell: _locate(cell, Path(trials).parent))
+    pairs = list(zip(paths["image"], paths["probe"] if differential else itertools.repeat(None), strict=False))
+    results = pd.DataFrame(_score_all(_load(_required(model), device), pairs), table.index)
+    scored = table.assign(**results.reindex(columns=["score", "is_morph", "error"]).astype({"is_morph": "boolean"}))
+    if out is not None:
+        tables.write_table(scored, out)
+    return scored
+
+
+def _required(model: Location | None) -> Location:
+    if model is None:
+        raise SynmorphError(
+            "Name a trained detector with --model. To train one: `synmorph build DATASET`, "
+            "then `synmorph train DATASET --detector siamese -o MODEL` (or `ddfr`, to compare with a probe)."
+        )
+    return model
+
+
+def _load(model: Location, device: str | None) -> Model:
+    from synmorph.devices import choose_device
+
+    store.require(read_model_info(model).models)
+    return load_model(model, Toolkit(choose_device(device)))
+
+
+def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | Parent | None]]) -> list[Result]:
+    from_file = functools.lru_cache(RECENT)(functools.partial(_acquire, model))
+
+    def get(photo: Photo | Parent, role: str) -> Parent:
+        if isinstance(photo, Parent):
+            return photo
+        return from_file(photo, role) if isinstance(photo, str) else _acquire(model, photo, role)
+
+    results: list[Result] = [{} for _ in trials]
+    with progress("Scoring", len(trials)) as advance:
+        for start in range(0, len(trials), BATCH):
+            prepared, batch = {}, trials[start : start + BATCH]
+            for place, (image, probe) in enumerate(batch, start):
+                try:
+                    live = None if probe is None else get(probe, "The probe")
+                    prepared[place] = model.prepare(get(image, "The image"), live)
+                except FailureToAcquire as failure:
+                    results[place] = {"error": str(failure)}
+            for place, value in zip(prepared, model.score(list(prepared.values())).tolist(), strict=True):
+                results[place] = {"score": value, "is_morph": value >= model.threshold}
+            advance(len(batch))
+    return results
+
+
+def _acquire(model: Model, photo: Photo, role: str) -> Parent:
+    name = _path(photo)
+    if name == "":
+        raise FailureToAcquire(f"{role} is not named.")
+    if name and "://" in name:
+        try:
+            address, _, file = name.rpartition("/")
+            photo = Folder(address).read(file)
+        except (OSError, SynmorphError) as error:
+            raise FailureToAcquire(f"{name}: {error}") from error
+    return acquire(model.detector.toolkit, photo, name or role)
+
+
+def _expand(photo: Photo) -> Iterator[Photo]:
+    name = _path(photo)
+    yield from photos_in(Path(name)) if name and Path(name).is_dir() else [photo]
+
+
+def _path(photo: Photo) -> str | None:
+    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
+
+
+def _locate(cell: str, base: Path) -> str:
+    beside = str(base / cell)
+    return beside if cell and os.path.exists(beside) else cell  # noqa: PTH110 (Path's raises on a name too long)

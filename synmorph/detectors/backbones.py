@@ -1,0 +1,62 @@
+"""timm's networks, with pretrained weights from the store, from Hugging Face or from a file."""
+
+from pathlib import Path
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from synmorph.devices import ONEDNN
+from synmorph.errors import SynmorphError
+from synmorph.weights import store
+
+
+class Network(nn.Module):
+    """From uint8 crops, (N, size, size, 3), to (N, outputs)."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, backbone: str, outputs: int, size: int, pretrained: bool, weights: str | None = None) -> None:
+        super().__init__()
+        self.backbone = _create(backbone, size, pretrained, weights)
+        with torch.no_grad():
+            features = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
+        self.head = nn.Linear(features, outputs)
+        for buffer, key in (("mean", "mean"), ("deviation", "std")):
+            self.register_buffer(buffer, 255 * torch.tensor(self.backbone.pretrained_cfg[key]).view(3, 1, 1))
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
+                layer.dilation = (ONEDNN, ONEDNN)
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        features = self.backbone((crops.permute(0, 3, 1, 2) - self.mean) / self.deviation)
+        with torch.autocast(crops.device.type, enabled=False):
+            return self.head(features.float())
+
+
+def _create(backbone: str, size: int, pretrained: bool, weights: str | None) -> nn.Module:
+    # Only timm's own names: one that starts with hf-hub: or local-dir: would let a stored model fetch what it likes.
+    if ":" in backbone or not timm.is_model(backbone):
+        raise SynmorphError(f"timm has no backbone {backbone!r}. Name one such as efficientnet_b0.ra_in1k.")
+    if weights and pretrained and not Path(weights).is_file():
+        raise SynmorphError(f"The weights {weights} are not a file.")
+    file = (weights or _pinned(backbone)) if pretrained else None
+    options = {"pretrained_cfg_overlay": {"file": file}} if file else {}
+    try:
+        fixed = getattr(timm.get_pretrained_cfg(backbone), "fixed_input_size", False)
+        return timm.create_model(backbone, pretrained, num_classes=0, **options, **{"img_size": size} if fixed else {})
+    except Exception as error:  # the hub's client, timm and safetensors each raise their own
+        cause = " ".join(str(error).split())[:200]
+        if not pretrained:
+            raise SynmorphError(f"The backbone {backbone} cannot be built: {cause}") from error
+        raise SynmorphError(
+            f"The pretrained weights of {backbone} cannot be had ({cause}). Name a file of them with "
+            "--set weights=FILE, choose another backbone, or train from scratch with --set pretrained=false."
+        ) from error
+
+
+def _pinned(backbone: str) -> str | None:
+    records = store.records().values()
+    return next((str(store.path(one.name)) for one in records if one.filename == f"{backbone}.safetensors"), None)

@@ -1,0 +1,49 @@
+"""The card in a model's folder."""
+
+from typing import TYPE_CHECKING
+
+from synmorph.settings import flatten
+from synmorph.weights import store
+
+if TYPE_CHECKING:
+    from synmorph.detectors.model import ModelInfo
+
+
+def model_card(info: "ModelInfo") -> str:
+    training = info.training
+    kind, probe = ("differential", " --probe LIVE") if info.differential else ("single-image", "")
+    sections = [
+        f"# {info.name}",
+        f"A {kind} morphing attack detector, trained by synmorph {info.synmorph}. "
+        f"Scores lie from 0 to 1, and {info.threshold:.4f} or more means morph.",
+        f"    synmorph score PHOTO{probe} --model THIS_FOLDER",
+    ]
+    if data := training.get("data"):
+        sections += ["## Data", _table(list(data[0]), [list(row.values()) for row in data])]
+    if dev := training.get("dev"):
+        sections += [
+            "## On the dev split",
+            f"The EER is {dev['eer']:.1%} and the AUC {dev['auc']:.3f}. The threshold is where the two error rates are "
+            "closest there. Dev also chose the model, so these figures flatter it.",
+        ]
+    sections += [
+        "## Limits",
+        "A detector seldom carries over to other cameras, morphing tools or print-scan images, or from synthetic faces "
+        "to real ones. Measure it on data like yours, and choose the threshold there. A score is not a probability.",
+        "## Settings",
+        _table(["setting", "value"], [list(pair) for pair in flatten(info.settings)]),
+        "## Licences",
+        "The terms of the training data and of any pretrained backbone apply to these weights, and the FFHQ generators "
+        "are non-commercial. Weights fitted to real people's photos may reveal them. Scoring also uses:",
+        _table(["model", "licence"], [[name, store.record(name).licence] for name in info.models]),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _table(header: list[str], rows: list[list[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(_cell(cell) for cell in line) + " |" for line in lines)
+
+
+def _cell(value: object) -> str:
+    return " ".join(str(value).split()).replace("|", "\\|").replace("<", "&lt;")

@@ -1,0 +1,48 @@
+"""The Siamese detector of arXiv 2403.09380: semi-hard triplets, and the distance to a template of bona fides."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+
+from synmorph.arrays import Floats
+from synmorph.detectors.detector import Arrays, Examples
+from synmorph.detectors.network import NetworkDetector, NetworkSettings
+from synmorph.recognition.protocol import distance, unit
+from synmorph.seeds import derive_rng
+
+
+class Siamese(NetworkDetector):
+    class Settings(NetworkSettings):
+        backbone: str = "efficientnet_b0.ra_in1k"
+        classes: Literal["binary", "tools"] = "binary"
+        """With `tools`, each morphing tool is a class of its own."""
+        margin: PositiveFloat = 0.2
+        dimensions: PositiveInt = 128
+        template: PositiveInt = 4
+        """Bona fide training images, drawn at random. Only their embeddings are stored."""
+
+    @property
+    def outputs(self) -> int:
+        return self.settings.dimensions
+
+    def loss(self, outputs: Tensor, classes: Tensor) -> Tensor:
+        from pytorch_metric_learning import losses, miners  # slow to import, and scoring does without
+
+        labels, margin = classes if self.settings.classes == "tools" else classes.sign(), self.settings.margin
+        triplets = miners.TripletMarginMiner(margin, "semihard")(outputs, labels)
+        return losses.TripletMarginLoss(margin)(outputs, labels, triplets)
+
+    def settle(self, train: Examples, seed: int) -> Arrays:
+        rows = np.flatnonzero(~train.is_morph)
+        shares = train.weights[rows] / train.weights[rows].sum()
+        chosen = derive_rng(seed, "template").choice(rows, min(self.settings.template, len(rows)), False, shares)
+        return {"template": self.embed(train.inputs[chosen])}
+
+    def embed(self, inputs: np.ndarray) -> Floats:
+        return unit(self.forward(inputs))
+
+    def score(self, inputs: np.ndarray) -> Floats:
+        """Unit vectors lie at most 2 apart."""
+        return (distance(self.embed(inputs)[:, None], self.arrays["template"], "euclidean").mean(1) / 2).clip(0, 1)
