@@ -58,11 +58,11 @@ class Identities(Section):
     test: Share = 0.25
     truncation: Annotated[float, Field(gt=0, le=1.5)] = 0.8
     min_distance: CosineDistance = 0.45
-    min_age: Annotated[float, Field(ge=18, le=60)] = 26
+    min_age: Annotated[float, Field(ge=18, le=60)] = 30
     """As predicted from the latent, which errs by about 7 years: hence the margin over 18."""
-    neutral: dict[Attribute, float | None] = {"yaw": 0, "pitch": 0, "light": 0, "smile": 0.78}
+    neutral: dict[Attribute, float | None] = {"yaw": 0, "pitch": 0, "light": 0, "smile": 0.78, "backdrop": 0.62}
     """Attributes that are set to a value."""
-    at_most: dict[Attribute, float | None] = {"glasses": 1.3, "headwear": -0.05, "company": 0, "clutter": 0.4}
+    at_most: dict[Attribute, float | None] = {"glasses": 1.1, "headwear": -0.05, "company": 0, "clutter": 0.1}
     """Attributes that are lowered to a value where they exceed it."""
     patience: PositiveInt = 300
     """The build stops after this many candidates in a row are rejected."""
@@ -82,14 +82,14 @@ class Edited(Section):
     """The largest change of each attribute, in its own unit."""
     jitter: NonNegativeFloat = 0
     """A random move that leaves the attributes alone, as a share of the spread between people."""
-    attempts: PositiveInt = 3
+    attempts: PositiveInt = 4
     """A rejected sample is drawn again, with smaller edits."""
 
 
 class Frpca(Section):
     count: Annotated[int, Field(ge=0, le=55)] = 4
-    max_deviations: PositiveFloat = 3
-    bisections: NonNegativeInt = 2
+    max_deviations: PositiveFloat = 4
+    bisections: NonNegativeInt = 1
 
 
 class Mated(Section):
@@ -121,9 +121,12 @@ class Mipgan(Section):
     perceptual: str = "resnet18"
     size: Annotated[int, Field(ge=176, le=1024)] = 256
     """The side at which the losses see the images."""
+    exact_every: PositiveInt = 4
+    """The generator runs whole at every so many steps, and as a cheaper sketch between them."""
     batch: PositiveInt = 2
     """Pairs in a shard, which a GPU optimises together."""
-    perceptual_weight: NonNegativeFloat = 1
+    perceptual_weight: NonNegativeFloat = 0.1
+    """For ResNet-18, whose features have another scale than the paper's VGG-16."""
     identity_weight: NonNegativeFloat = 10
     ms_ssim_weight: NonNegativeFloat = 1
     identity_difference_weight: NonNegativeFloat = 1
@@ -136,7 +139,7 @@ class Morphs(Section):
     caps: dict[str, PositiveFloat | None] = {"mipgan": 1}
     """For a slow method, how many pairs it takes for each identity in the dataset."""
     mipgan: Mipgan = Mipgan()
-    projection_steps: NonNegativeInt = 40
+    projection_steps: NonNegativeInt = 30
     """For each real photo, before `latent` or `mipgan` can morph it."""
 
 

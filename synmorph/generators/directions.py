@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -13,6 +14,7 @@ from synmorph.errors import SynmorphError
 from synmorph.seeds import derive_rng
 
 SHIPPED = Path(__file__).with_name("ffhq_directions.npz")
+SHRINKAGE = 2  # stands in for the variance beyond the stored components
 PROBE = derive_rng("mapping fingerprint").standard_normal((1, 512))
 """Where a mapping network sends this latent tells it from every other."""
 
@@ -37,7 +39,7 @@ class Directions:
             raise SynmorphError(f"{path} is not a file from `synmorph calibrate directions`: {error}") from error
 
     def to_bytes(self) -> bytes:
-        np.savez(file := io.BytesIO(), **vars(self))
+        np.savez(file := io.BytesIO(), **asdict(self))
         return file.getvalue()
 
     def fit_mapping(self, mapped_probe: Floats) -> bool:
@@ -53,9 +55,21 @@ class Directions:
         return dict(zip(self.names.tolist(), values.T, strict=True))
 
     def edit(self, w: Floats, targets: Mapping[str, float | Floats]) -> Floats:
-        """The latent nearest to `w` that has the `targets`, and every other attribute as it was.
+        """The likeliest move of `w` that gives it the `targets`, and leaves every other attribute as it was.
 
         All are solved for at once: the directions are not orthogonal, so one edit after another would undo the first.
         """
         change = [targets.get(name, value) - value for name, value in self.predict(w).items()]
-        return w + np.linalg.lstsq(self.normals, np.array(change), rcond=None)[0]
+        return w + self.moves @ np.array(change)
+
+    @cached_property
+    def moves(self) -> Floats:
+        """(512, attributes): the step that raises each attribute by one.
+
+        It follows W's covariance. The shortest step, along the normal, goes where no samples lie, and so changes the
+        prediction far more than the face.
+        """
+        covariance = self.components.T @ self.components
+        covariance += SHRINKAGE * covariance.diagonal().mean() * np.eye(len(covariance))
+        spread = covariance @ self.normals.T
+        return spread @ np.linalg.pinv(self.normals @ spread)

@@ -1,7 +1,7 @@
 """What every generator offers: latents from seeds, and images from latents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from synmorph.arrays import Floats, Image
 from synmorph.devices import in_batches
 from synmorph.generators.mapping import W_DIM, MappingNetwork
+
+Sketch = Callable[[Tensor], Tensor]
 
 
 class Generator(nn.Module, ABC):
@@ -24,12 +26,24 @@ class Generator(nn.Module, ABC):
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         """`w` is (N, 512) or (N, style_slots, 512). Returns (N, 3, resolution, resolution), RGB, about -1 to 1."""
 
+    def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
+        """The images at `side` pixels, and a function for nearby latents that is cheaper, where there is one."""
+
+        def exact(w: Tensor) -> Tensor:
+            return resize(self(w, noise), side)
+
+        return exact(w), exact
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
     def tensor(self, array: Floats) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+    def styles(self, w: Floats) -> Tensor:
+        """(N, style_slots, 512), from latents in W or in W+, flat or not."""
+        return self.tensor(w).reshape(len(w), -1, W_DIM).expand(-1, self.style_slots, -1)
 
     def noise(self, seeds: Sequence[int]) -> list[Tensor]:
         """One standard normal (N, 1, side, side) map per layer. An image's noise depends on its own seed alone."""
@@ -45,13 +59,14 @@ class Generator(nn.Module, ABC):
 
     @torch.inference_mode()
     def render(self, w: Floats, seeds: Sequence[int]) -> list[Image]:
-        """A latent is in W, or in W+ and then flat or not."""
-
         def render_some(places: Sequence[int]) -> list[Image]:
-            styles = self.tensor(w[list(places)]).reshape(len(places), -1, W_DIM).expand(-1, self.style_slots, -1)
-            return to_images(self(styles, self.noise([seeds[place] for place in places])))
+            return to_images(self(self.styles(w[list(places)]), self.noise([seeds[place] for place in places])))
 
         return in_batches(render_some, range(len(w)), self.device.type)
+
+
+def resize(images: Tensor, side: int) -> Tensor:
+    return images if images.shape[-1] == side else nn.functional.adaptive_avg_pool2d(images, side)
 
 
 def to_images(batch: Tensor) -> list[Image]:

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from synmorph.devices import ONEDNN, fast_dtype
-from synmorph.generators.generator import Generator
+from synmorph.generators.generator import Generator, Sketch, resize
 from synmorph.generators.mapping import W_DIM, MappingNetwork
 from synmorph.generators.openvino_ir import Constant, read_constants
 from synmorph.weights import store
 
 CHANNELS = (512, 512, 512, 512, 512, 256, 128, 64)
+OUTLINE_BLOCKS, SKETCH_SIDE = 5, 256
 HAAR = torch.tensor([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]).reshape(4, 2, 2) / 2
 """Each of the bands LL, LH, HL and HH as a 2 x 2 patch of pixels."""
 
@@ -94,12 +95,47 @@ class MobileStyleGAN(Generator):
         self.register_buffer("haar", haar_kernel(12), persistent=False)
 
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
-        w = w.reshape(-1, W_DIM)
-        x = self.stem(self.constant.expand(len(w), -1, -1, -1), w, noise[0]).to(memory_format=torch.channels_last)
-        for block, noise1, noise2 in zip(self.blocks, noise[1::2], noise[2::2], strict=True):
+        return self._finish(self._outline(w, noise), w, noise)
+
+    def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
+        """The last two blocks are most of the work. The sketch has a linear head instead, fitted to these images."""
+        if side > SKETCH_SIDE:
+            return super().exact_and_sketch(w, noise, side)
+        outline = self._outline(w, noise)
+        images = resize(self._finish(outline, w, noise), SKETCH_SIDE)
+        anchor, origin = images.detach(), outline.detach().float()
+        heads = _least_squares(origin, F.pixel_unshuffle(anchor, 2))
+
+        def sketch(w: Tensor) -> Tensor:
+            change = torch.einsum("nchw,nco->nohw", self._outline(w, noise) - origin, heads)
+            return resize(anchor + F.pixel_shuffle(change, 2), side)
+
+        return resize(images, side), sketch
+
+    def _outline(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        """The features at 128 px."""
+        x = self.stem(self.constant.expand(len(w), -1, -1, -1), w.flatten(1), noise[0])
+        return self._run(range(OUTLINE_BLOCKS), x.to(memory_format=torch.channels_last), w, noise)
+
+    def _finish(self, outline: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        x = self._run(range(OUTLINE_BLOCKS, len(self.blocks)), outline, w, noise)
+        return inverse_haar(self.head.styled(x, w.flatten(1)).float(), self.haar)
+
+    def _run(self, blocks: range, x: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        for index in blocks:
             # Rounding in the small early layers would move the face's shape, and would save no time.
-            x = block(x.to(self.activations) if x.shape[-1] >= 32 else x, w, noise1, noise2)
-        return inverse_haar(self.head.styled(x, w).float(), self.haar)
+            x = x.to(self.activations) if x.shape[-1] >= 32 else x
+            x = self.blocks[index](x, w.flatten(1), *noise[2 * index + 1 : 2 * index + 3])
+        return x
+
+
+def _least_squares(features: Tensor, pixels: Tensor) -> Tensor:
+    """For each image, the (channels, outputs) matrix that best gives its pixels from its features."""
+    x, y = (maps[..., ::2, ::2].flatten(2) for maps in (features, pixels))
+    x = x - x.mean(2, keepdim=True)
+    gram = x @ x.mT
+    ridge = 1e-2 * gram.diagonal(dim1=1, dim2=2).mean(1)[:, None, None] * torch.eye(x.shape[1], device=x.device)
+    return torch.linalg.solve(gram + ridge, x @ y.mT)
 
 
 def load(device: str = "cpu") -> MobileStyleGAN:

@@ -12,6 +12,7 @@ from synmorph.arrays import Floats
 from synmorph.config import Mipgan
 from synmorph.errors import SynmorphError
 from synmorph.faces.alignment import invert, reduction
+from synmorph.generators.generator import resize
 from synmorph.morphing.method import Parent
 from synmorph.morphing.ms_ssim import ms_ssim
 from synmorph.morphing.perceptual import PERCEPTUAL
@@ -64,10 +65,6 @@ class Critic:
         pixels = resize(images, self.size)
         crops = crop(pixels, placements, self.recogniser.size)
         return Appearance(pixels, self.perceptual(resize(pixels, PERCEPTUAL_SIDE)), self.recogniser(crops * 255))
-
-
-def resize(images: Tensor, side: int) -> Tensor:
-    return images if images.shape[-1] == side else F.adaptive_avg_pool2d(images, side)
 
 
 def crop(images: Tensor, transforms: Floats, side: int) -> Tensor:

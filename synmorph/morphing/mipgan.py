@@ -1,6 +1,6 @@
 """MIPGAN-II (Zhang et al., T-BIOM 2021): from the mean latent, descend towards both parents at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from synmorph.config import Config, Mipgan
 from synmorph.devices import in_batches
+from synmorph.morphing.descent import Loss, descend
 from synmorph.morphing.latent import mixed_latents, render
 from synmorph.morphing.likeness import Critic
 from synmorph.morphing.method import Couple, Morph
@@ -20,8 +21,7 @@ def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[M
     return in_batches(lambda batch: _morph(toolkit, config, batch), couples, toolkit.device)
 
 
-def objective(critic: Critic, settings: Mipgan, couples: Sequence[Couple]) -> Callable[[Tensor], Tensor]:
-    """MIPGAN's loss, (N,), as a function of the morphs in 0..1."""
+def objective(critic: Critic, settings: Mipgan, couples: Sequence[Couple]) -> Loss:
     firsts, seconds = [couple.a for couple in couples], [couple.b for couple in couples]
     targets = critic.of_parents(firsts), critic.of_parents(seconds)
     alphas = np.array([couple.alpha for couple in couples])
@@ -30,7 +30,7 @@ def objective(critic: Critic, settings: Mipgan, couples: Sequence[Couple]) -> Ca
     placements = (1 - shares) * critic.placements(firsts) + shares * critic.placements(seconds)
     alpha = torch.from_numpy(alphas).to(targets[0].pixels)
 
-    def loss(images: Tensor) -> Tensor:
+    def loss(images: Tensor, w: Tensor) -> Tensor:
         seen = critic.of(images, placements)
         to_a, to_b = (torch.stack(seen.against(target)) for target in targets)
         perceptual, identity, structure = (1 - alpha) * to_a + alpha * to_b
@@ -48,15 +48,6 @@ def objective(critic: Critic, settings: Mipgan, couples: Sequence[Couple]) -> Ca
 def _morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
     settings, generator = config.morphs.mipgan, toolkit.generator(config.models.generator)
     loss = objective(Critic(toolkit, settings), settings, couples)
-    start = generator.tensor(mixed_latents(couples)).reshape(len(couples), -1, 512)
-    w = start.expand(-1, generator.style_slots, -1).clone().requires_grad_()
-    noise = generator.noise([couple.seed for couple in couples])
-    optimiser = torch.optim.Adam([w], settings.learning_rate)
-    schedule = torch.optim.lr_scheduler.StepLR(optimiser, DECAY_EVERY, DECAY)
-    for _ in range(settings.steps):
-        optimiser.zero_grad()
-        # A sum, so that no pair's steps depend on its batch.
-        loss((generator(w, noise) + 1) / 2).sum().backward()
-        optimiser.step()
-        schedule.step()
-    return render(toolkit, config, couples, w.detach().cpu().numpy())
+    rates = [settings.learning_rate * DECAY ** (step // DECAY_EVERY) for step in range(settings.steps)]
+    latents = descend(generator, mixed_latents(couples), [couple.seed for couple in couples], loss, rates, settings)
+    return render(toolkit, config, couples, latents)

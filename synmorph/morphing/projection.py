@@ -1,16 +1,18 @@
 """Find the latent whose face is most like a photo's, and put generated faces back into a photo's frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
-import torch
+from torch import Tensor
 
 from synmorph.arrays import Floats, Image
 from synmorph.config import Config
 from synmorph.devices import in_batches
 from synmorph.faces.alignment import invert, similarity_transform, transform_points, warp_crop
 from synmorph.faces.face import Face
+from synmorph.morphing.descent import descend
 from synmorph.morphing.likeness import Critic
 from synmorph.morphing.method import Parent
 from synmorph.morphing.warp import blend
@@ -18,7 +20,7 @@ from synmorph.toolkit import Toolkit
 
 FFHQ_EYES_AND_MOUTH = np.array([[385, 484], [639, 484], [512, 746]]) / 1024
 LEARNING_RATE = 0.06
-PERCEPTUAL_WEIGHT, IDENTITY_WEIGHT, PRIOR_WEIGHT = 2, 2, 2  # beside 1 for MS-SSIM
+PIXEL_WEIGHT, IDENTITY_WEIGHT, PRIOR_WEIGHT = 2, 1.5, 1  # beside 1 for MS-SSIM
 
 
 def framing(face: Face, side: int) -> Floats:
@@ -52,21 +54,17 @@ def _project(toolkit: Toolkit, config: Config, photos: Sequence[Parent]) -> list
     parents = [framed(photo, generator.resolution) for photo in photos]
     critic = Critic(toolkit, config.morphs.mipgan)
     target, placements = critic.of_parents(parents), critic.placements(parents)
-    mean = generator.tensor(toolkit.directions(config.models).mean)
-    w = mean.expand(len(parents), generator.style_slots, -1).clone().requires_grad_()
-    noise = generator.noise([0] * len(parents))
-    optimiser = torch.optim.Adam([w], LEARNING_RATE)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(steps, 1))
-    for _ in range(steps):
-        optimiser.zero_grad()
-        perceptual, identity, structure = critic.of((generator(w, noise) + 1) / 2, placements).against(target)
-        # Far from the mean, faces match the losses better and look less like faces.
-        straying = (w - mean).square().mean((1, 2))
-        (
-            PERCEPTUAL_WEIGHT * perceptual + IDENTITY_WEIGHT * identity + structure + PRIOR_WEIGHT * straying
-        ).sum().backward()
-        optimiser.step()
-        schedule.step()
-    return [
-        Parent(p.image, p.face, latent.ravel()) for p, latent in zip(parents, w.detach().cpu().numpy(), strict=True)
-    ]
+    start = np.tile(toolkit.directions(config.models).mean, (len(parents), 1))
+    mean = generator.styles(start)
+
+    def loss(images: Tensor, w: Tensor) -> Tensor:
+        seen = critic.of(images, placements)
+        perceptual, identity, structure = seen.against(target)
+        pixels = (seen.pixels - target.pixels).abs().mean((1, 2, 3))
+        straying = (w - mean).square().mean((1, 2))  # far from the mean, images fit better and look less like faces
+        likeness = config.morphs.mipgan.perceptual_weight * perceptual + PIXEL_WEIGHT * pixels + structure
+        return likeness + IDENTITY_WEIGHT * identity + PRIOR_WEIGHT * straying
+
+    rates = LEARNING_RATE * np.cos(np.linspace(0, np.pi / 2, steps, endpoint=False))
+    latents = descend(generator, start, [0] * len(parents), loss, rates.tolist(), config.morphs.mipgan)
+    return [replace(parent, latent=latent) for parent, latent in zip(parents, latents, strict=True)]

@@ -10,16 +10,19 @@ import numpy as np
 
 from synmorph.arrays import Floats, Image
 from synmorph.config import Config
-from synmorph.faces.face import BROWS, CHIN, JAW, Face
+from synmorph.faces.face import BROWS, CHIN, JAW, LEFT_EYE, RIGHT_EYE, Face
 from synmorph.morphing.method import Couple, Morph
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
 
 # In inter-eye distances.
-FOREHEAD = 0.22  # how far above the brows the mask reaches, so that they are blended whole
+FOREHEAD = 0.2  # how far above the brows the mask reaches, so that they are blended whole
 INSET = 0.03
 RAMP = 0.16
-MASK_EYE_DISTANCE = 48  # pixels between the eyes at the scale where masks are drawn
+FEATURE_MARGIN = 0.05
+FEATURES = (np.r_[17:22, LEFT_EYE], np.r_[22:27, RIGHT_EYE], np.r_[27, 4:13])  # the last: nose, mouth and beard
+HAIR_CONTRAST = (10, 26)  # grey levels between the parents: below the first is skin, above the second is hair
+MASK_EYE_DISTANCE = 64  # pixels between the eyes at the scale where masks are drawn
 
 
 def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
@@ -30,34 +33,58 @@ def _morph(overlay: Overlay) -> Image:
     shape = overlay.shape
     window = Window.around(anchors := ring(shape), overlay.host.image)
     host, guest, present = overlay.warp(Mesh(shape, anchors, window))
-    mask = face_mask(Face(shape - (window.left, window.top)), window) * present
+    size = np.array([window.width, window.height])
+    small = np.maximum(np.rint(size * MASK_EYE_DISTANCE / Face(shape).inter_eye_distance), 1).astype(int)
+    face = Face((shape - (window.left, window.top) + 0.5) * small / size - 0.5)
+    small_host, small_guest, present = (cv2.resize(x, small) for x in (host, guest, present))
+
+    mask = _face_mask(face, small) * present
+    colours = _colour_table(small_guest, small_host, mask > 0.5)
+    mask *= 1 - _stray_hair(face, small_host, cv2.LUT(small_guest, colours))
     image = overlay.host.image.copy()
-    image[window.slices] = blend(host, match_colours(guest, host, mask > 0.5), overlay.share * mask)
+    image[window.slices] = blend(host, cv2.LUT(guest, colours), cv2.resize(overlay.share * mask, size))
     return image
 
 
-def face_mask(face: Face, window: Window) -> Floats:
-    """1 in the face, falling smoothly to 0 just inside its outline, so that no hair or background is blended."""
+def _face_mask(face: Face, size: np.ndarray) -> Floats:
+    """1 in the face, falling smoothly to 0 just inside its outline."""
     up = face.eyes.mean(0) - face.landmarks[CHIN]
-    forehead = face.landmarks[BROWS] + FOREHEAD * face.inter_eye_distance * up / np.linalg.norm(up)
-    size = np.array([window.width, window.height])
-    small = np.maximum(np.rint(size * MASK_EYE_DISTANCE / face.inter_eye_distance), 1).astype(int)
-    outline = (np.vstack([face.landmarks[JAW], forehead]) + 0.5) * small / size - 0.5
-    inside = cv2.fillConvexPoly(np.zeros(small[::-1], np.uint8), cv2.convexHull(np.rint(outline).astype(np.int32)), 1)
-    depth = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) / MASK_EYE_DISTANCE
-    ramp = ((depth - INSET) / RAMP).clip(0, 1)
-    return cv2.resize(ramp * ramp * (3 - 2 * ramp), size, interpolation=cv2.INTER_LINEAR)
+    forehead = face.landmarks[BROWS] + FOREHEAD * MASK_EYE_DISTANCE * up / np.linalg.norm(up)
+    inside = _hulls(size, np.vstack([face.landmarks[JAW], forehead]))
+    return _ramp(_depth(inside), INSET, INSET + RAMP)
 
 
-def match_colours(image: Image, reference: Image, where: np.ndarray) -> Image:
-    """Give each channel the histogram that `reference` has within the mask `where`."""
-    if not where.any():
-        return image
+def _stray_hair(face: Face, host: Image, guest: Image) -> Floats:
+    """1 where the parents differ sharply away from the features: a fringe or a lock, which would blend as a ghost."""
+    features = _hulls(np.array(host.shape[1::-1]), *(face.landmarks[feature] for feature in FEATURES))
+    contrast = cv2.cvtColor(cv2.absdiff(host, guest), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    contrast = cv2.dilate(cv2.GaussianBlur(contrast, None, 1), np.ones((3, 3)))
+    away = _ramp(_depth(1 - features), FEATURE_MARGIN, 2 * FEATURE_MARGIN)
+    return cv2.GaussianBlur(_ramp(contrast, *HAIR_CONTRAST), None, 1.5) * away
+
+
+def _hulls(size: np.ndarray, *point_sets: Floats) -> Image:
+    canvas = np.zeros(size[::-1], np.uint8)
+    for points in point_sets:
+        cv2.fillConvexPoly(canvas, cv2.convexHull(np.rint(points).astype(np.int32)), 1)
+    return canvas
+
+
+def _depth(region: Image) -> Floats:
+    """How far inside the region each pixel lies, in inter-eye distances."""
+    return cv2.distanceTransform(region, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) / MASK_EYE_DISTANCE
+
+
+def _ramp(values: Floats, low: float, high: float) -> Floats:
+    x = ((values - low) / (high - low)).clip(0, 1)
+    return x * x * (3 - 2 * x)
+
+
+def _colour_table(image: Image, reference: Image, where: np.ndarray) -> Image:
+    """For `cv2.LUT`: it gives each channel of `image` the histogram that `reference` has within `where`."""
     levels, tables = np.arange(256), []
     for channel in range(3):
-        have, want = (
-            cv2.calcHist([x], [channel], where.view(np.uint8), [256], [0, 256]).ravel() for x in (image, reference)
-        )
-        middles = [np.cumsum(counts) - counts / 2 for counts in (have, want)]
-        tables.append(np.interp(middles[0], middles[1][want > 0], levels[want > 0]))
-    return cv2.LUT(image, np.rint(np.stack(tables, axis=-1)).astype(np.uint8)[None])
+        have, want = (np.bincount(x[..., channel][where], minlength=256) for x in (image, reference))
+        ranks = [np.cumsum(counts) - counts / 2 for counts in (have, want)]
+        tables.append(np.interp(ranks[0], ranks[1][want > 0], levels[want > 0]) if where.any() else levels)
+    return np.rint(np.stack(tables, axis=-1)).astype(np.uint8)[None]

@@ -5,6 +5,7 @@ identities:
   dev: 0.0638 # 75 of each gender
   test: 0.0851 # 100 of each gender
   truncation: 0.7
+  neutral: {backdrop: null}
   at_most: {glasses: null, headwear: null, company: null, clutter: null} # the paper only filters
   patience: 50000
 mated:
@@ -15,5 +16,5 @@ pairs: {train: 50, dev: null, test: null}
 morphs:
   methods: [ubo, mipgan]
   caps: {mipgan: null}
-  mipgan: {steps: 150, recogniser: arcface, perceptual: vgg16, size: 1024, batch: 8, perceptual_weight: 0.0002}
+  mipgan: {steps: 150, recogniser: arcface, perceptual: vgg16, size: 1024, exact_every: 1, batch: 8, perceptual_weight: 0.0002}
   projection_steps: 1000

@@ -1,0 +1,32 @@
+"""Gradient descent on a generator's latents."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from synmorph.arrays import Floats
+from synmorph.config import Mipgan
+from synmorph.generators.generator import Generator
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+"""From images in 0..1 and their latents to (N,)."""
+
+
+def descend(
+    generator: Generator, start: Floats, seeds: Sequence[int], loss: Loss, rates: Sequence[float], settings: Mipgan
+) -> Floats:
+    """One step of Adam for each learning rate, in W+ where the generator has it. Returns the latents flat."""
+    w = generator.styles(start).clone().requires_grad_()
+    noise = generator.noise(seeds)
+    optimiser = torch.optim.Adam([w])
+    for step, rate in enumerate(rates):
+        if step % settings.exact_every == 0:
+            images, sketch = generator.exact_and_sketch(w, noise, min(settings.size, generator.resolution))
+        else:
+            images = sketch(w)
+        optimiser.zero_grad()
+        loss((images + 1) / 2, w).sum().backward()  # a sum, so that no image's steps depend on its batch
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.step()
+    return w.detach().flatten(1).cpu().numpy()
