@@ -1,8 +1,21 @@
+import contextlib
+import io
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from synmorph.actors.launcher import ray_session
+
+os.environ.pop("RAY_ADDRESS", None)  # tests never join someone's cluster
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+TINY = Path(__file__).with_name("tiny.yaml")
+SYNMORPH = [sys.executable, "-m", "synmorph"]
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +23,73 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the outside test data is not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """One private Ray for the whole run. Every job in this process uses it."""
+    with ray_session(cpus=2):
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_dataset(cluster, tmp_path_factory):
+    """Shared by many tests: change only a copy."""
+    from synmorph.api.building import build
+
+    folder = tmp_path_factory.mktemp("datasets") / "tiny"
+    build(folder, config=TINY)
+    return folder
+
+
+@pytest.fixture
+def dataset_copy(tiny_dataset, tmp_path):
+    return Path(shutil.copytree(tiny_dataset, tmp_path / "copy"))
+
+
+@pytest.fixture(scope="session")
+def toolkit():
+    from synmorph.toolkit import Toolkit
+
+    return Toolkit()
+
+
+@pytest.fixture(scope="session")
+def portraits(toolkit):
+    """Two generated women and two men, as RGB arrays."""
+    import numpy as np
+
+    from synmorph.config import Config
+    from synmorph.identities.base import GENDERS, Candidate, neutral_latent
+
+    latents = [neutral_latent(toolkit, Config(), Candidate(gender, n)) for gender in GENDERS for n in (0, 2)]
+    return toolkit.generator("mobilestylegan").render(np.stack(latents), range(4))
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.stderr
+        return json.loads(self.stdout)
+
+
+@pytest.fixture(scope="session")
+def run():
+    """The command, in this process. A traceback fails the test."""
+    from synmorph.cli.main import main
+
+    def run(*arguments):
+        out, err, code = io.StringIO(), io.StringIO(), 0
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            try:
+                main([str(argument) for argument in arguments])
+            except SystemExit as stop:
+                code = stop.code or 0
+        return Outcome(code, out.getvalue(), err.getvalue())
+
+    return run

@@ -22,8 +22,9 @@ app.add_typer(metrics.app, name="metrics")
 app.add_typer(models.app, name="models")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app(prog_name="synmorph")
+        app(arguments, prog_name="synmorph")
     except (SynmorphError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,56 @@
+"""The trials that a dataset offers: what a detector or a recogniser is to be shown, and the right answer.
+
+Each table has `image_id`, `probe_id`, `label`, `type`, `identity`, `identity_b`, `group` (the gender) and `split`.
+"""
+
+import pandas as pd
+
+from synmorph.datasets.dataset import image_types
+
+ATTEMPTS = 10  # as in the MAP paper
+
+
+def single_image_trials(manifest: pd.DataFrame) -> pd.DataFrame:
+    """Every image that could be in a document. Generated probes and controls are not; any imported photo is."""
+    documents = (manifest["kind"] == "photo") | ((manifest["role"] == "enrolment") & (manifest["kind"] != "control"))
+    return _documents(manifest[documents]).assign(probe_id=None).reset_index(drop=True)
+
+
+def differential_trials(manifest: pd.DataFrame, attempts: int = ATTEMPTS) -> pd.DataFrame:
+    """Enrolment images against their own person's probes, and morphs against each parent's.
+
+    `identity` is the probe's person, so for a morph `identity_b` is the other parent. `probe_kind` and `attempt`
+    say which probe it is.
+    """
+    enrolled = manifest[(manifest["role"] == "enrolment") & (manifest["kind"] != "control")]
+    documents = _documents(enrolled).assign(parent=enrolled["parent_a"])
+    morphs = enrolled[enrolled["label"] == "morph"].dropna(subset="identity_b")
+    swapped = morphs.assign(identity=morphs["identity_b"], identity_b=morphs["identity"])
+    both = pd.concat([documents, _documents(swapped).assign(parent=morphs["parent_b"])]).dropna(subset="identity")
+    trials = both.rename_axis("order").reset_index().merge(probes(manifest, attempts), on="identity")
+
+    # A parent image is never a probe. Where a morph was made from one, the enrolment photo takes its turn.
+    reused = trials["probe_id"] == trials["parent"]
+    trials.loc[reused, "probe_id"] = trials.loc[reused, "identity"].map(references(manifest))
+    trials = trials.dropna(subset="probe_id").sort_values("order", kind="stable")
+    return trials.drop(columns=["order", "parent"]).reset_index(drop=True)
+
+
+def probes(manifest: pd.DataFrame, attempts: int) -> pd.DataFrame:
+    """Each person's first `attempts` probes, taking the kinds in turn."""
+    rows = manifest[manifest["role"] == "probe"].dropna(subset="identity")
+    rows = rows.assign(turn=rows.groupby(["identity", "kind"]).cumcount()).sort_values(["turn", "kind"], kind="stable")
+    rows = rows.assign(attempt=rows.groupby("identity").cumcount())
+    rows = rows[rows["attempt"] < attempts].rename(columns={"id": "probe_id", "kind": "probe_kind"})
+    return rows[["identity", "probe_id", "probe_kind", "attempt"]]
+
+
+def references(manifest: pd.DataFrame) -> pd.Series:
+    """By identity, the id of the one image that stands for the person: the base, or the first enrolment photo."""
+    rows = manifest[manifest["kind"].isin(["base", "photo"]) & (manifest["role"] == "enrolment")]
+    return rows.dropna(subset="identity").drop_duplicates("identity").set_index("identity")["id"]
+
+
+def _documents(rows: pd.DataFrame) -> pd.DataFrame:
+    named = rows.assign(type=image_types(rows)).rename(columns={"id": "image_id", "gender": "group"})
+    return named[["image_id", "label", "type", "identity", "identity_b", "group", "split"]]

@@ -1,0 +1,9 @@
+# The smallest dataset with every split, kind and method.
+identities: {count: 12}
+mated:
+  ifgs: {count: 1}
+  ifgd: {count: 1}
+  frpca: {count: 1, bisections: 1}
+morphs:
+  caps: {mipgan: 0.1}
+  mipgan: {steps: 2}
