@@ -34,7 +34,7 @@ class Build:
 
     def generate(self, until: Until | None) -> None:
         if BASE not in self.finished:
-            choose_identities(self.pool, self.config, self.folder)
+            choose_identities(self.pool, self.config, self.folder, self.info)
         self.folder.delete(CANDIDATES)
         subjects = [Subject.of(row, vectors) for row, vectors in read_shard(self.folder, BASE)[0]]
         if until != "identities":
@@ -92,7 +92,7 @@ class Build:
     ) -> None:
         """Run `job(toolkit, config, shard, *arguments)` for each shard that is not finished."""
         names = [name for name in shards if name not in self.finished]
-        tasks = [(self.config, Shard(self.folder, name, self.info.source_type), *shards[name]) for name in names]
+        tasks = [(self.config, Shard(self.folder, name, self.info), *shards[name]) for name in names]
         total = sum(weigh(*arguments) for arguments in shards.values())
         with progress(title, total, total - sum(weigh(*shards[name]) for name in names)) as advance:
             for place, _ in self.pool.map(job, tasks):

@@ -11,6 +11,7 @@ import numpy as np
 from synmorph.actors.pool import Pool, unwrapped_errors
 from synmorph.arrays import Floats
 from synmorph.config import Config
+from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import embedding_among
@@ -30,11 +31,11 @@ MAX_ROUND = 1024
 EVIDENCE = 8  # faces, before the distances between them are trusted
 
 
-def choose_identities(pool: Pool, config: Config, folder: Folder) -> None:
+def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetInfo) -> None:
     """Write the shard BASE. A round depends only on the rounds before it, never on the workers."""
     needed = Counter(gender_quotas(config.identities.count))
     admit = _start_registry(pool, config, folder, dict(needed))
-    bases, drawn, misses = Shard(folder, BASE), Counter[str](), 0
+    bases, drawn, misses = Shard(folder, BASE, info), Counter[str](), 0
     rendered, seen = set(finished_shards(folder, CANDIDATES)), []
 
     with progress("Identities", config.identities.count) as advance:
@@ -43,7 +44,9 @@ def choose_identities(pool: Pool, config: Config, folder: Folder) -> None:
                 break
             candidates = _next_round(number, +needed, drawn)
             batches = {f"{number:06d}-{at:04d}": candidates[at : at + BATCH] for at in range(0, len(candidates), BATCH)}
-            tasks = [(config, Shard(folder, name), batch) for name, batch in batches.items() if name not in rendered]
+            tasks = [
+                (config, Shard(folder, name, info), batch) for name, batch in batches.items() if name not in rendered
+            ]
             list(pool.map(render_candidates, tasks))
 
             passed = [image for name in batches for image in _read(folder, name, bases.rejections)]

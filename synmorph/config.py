@@ -151,6 +151,8 @@ class Config(Section):
     mated: Mated = Mated()
     pairs: Pairs = Pairs()
     morphs: Morphs = Morphs()
+    compress: bool = False
+    """Compressed PNGs are half the size, but their length hints at the label. An import makes its own choice."""
     check_models: bool = True
     """Whether a build first checks that its models behave, as `synmorph doctor` does."""
 

@@ -10,6 +10,7 @@ from synmorph.arrays import Image
 
 _IPTC = "http://cv.iptc.org/newscodes/digitalsourcetype/"
 _AFTER_HEADER = 33  # the signature and the IHDR chunk
+_STORED = (cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
 _XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
     '<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" '
@@ -25,8 +26,9 @@ class SourceType(StrEnum):
     COMPOSITE = "compositeSynthetic"
 
 
-def encode_png(image: Image, source_type: SourceType | None) -> bytes:
-    png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+def encode_png(image: Image, source_type: SourceType | None, compress: bool = True) -> bytes:
+    """Without `compress`, the file's length depends on nothing but the image's width and height."""
+    png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), () if compress else _STORED)[1].tobytes()
     # OpenCV encodes several times faster than Pillow, so the XMP chunk is added by hand.
     mark = f' Iptc4xmpExt:DigitalSourceType="{_IPTC}{source_type}"' if source_type else ""
     body = b"iTXt" + b"XML:com.adobe.xmp\0\0\0\0\0" + _XMP.format(mark).encode()

@@ -21,7 +21,7 @@ from synmorph.errors import SynmorphError
 from synmorph.folder import PARTIAL, Folder
 from synmorph.generators.directions import SHIPPED, Directions
 from synmorph.identities.base import CANDIDATES, UnreachableDiversity
-from synmorph.identities.plan import Until, plan, plan_imported, required_models
+from synmorph.identities.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
 from synmorph.settings import validate
 from synmorph.weights import store
 
@@ -53,7 +53,8 @@ def build(out: str | os.PathLike[str], preset: str | None = None, **options: Unp
     store.require(required_models(config, generating=not info.imported))
     with sole_writer(folder):
         info, config = _resolve(folder, preset, options)  # another build may have finished in between
-        info = info.model_copy(update={"config": config.model_dump(mode="json"), "models": _models(info, config)})
+        info.config, info.models = config.model_dump(mode="json"), _models(info, config)
+        info.compressed = info.compressed if info.imported else config.compress
         folder.write(WITNESS, nonce := uuid.uuid4().bytes)
         with Pool(options.get("resources"), [(folder, WITNESS, nonce)]) as pool:
             job = Build(pool, folder, info, config)
@@ -69,7 +70,7 @@ def dry_run(out: str | os.PathLike[str], preset: str | None = None, **options: U
     info, config = _resolve(Folder(out), preset, options)
     planned = plan_imported(config, Dataset(out).manifest) if info.imported else plan(config, options.get("until"))
     missing = [name for name in required_models(config, not info.imported) if store.state(name) != "ready"]
-    sizes = {"images": planned.images, "bytes": planned.bytes}
+    sizes = {"images": planned.images, "bytes": planned.images * BYTES_PER_IMAGE[info.compressed or config.compress]}
     return asdict(planned) | sizes | {"missing_models": missing, "config": config.model_dump(mode="json")}
 
 

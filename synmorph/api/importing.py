@@ -33,6 +33,7 @@ def import_photos(
     test: float | None = None,
     seed: int = 0,
     size: str = "auto",
+    compress: bool = False,
 ) -> Dataset:
     """Copy the photos into a dataset in `out`; the originals are only read. docs/importing.md has the details."""
     root, folder = Path(photos).expanduser().absolute(), Folder(out)
@@ -55,16 +56,17 @@ def import_photos(
     info = DatasetInfo(
         imported={"source": prefix, "layout": layout, "size": frame and list(frame), "listing": f"{contents:x}"},
         source_type=SourceType.GENERATED if layout == "smdd" else synthetic_mark(sources),
+        compressed=compress,
     )
     if not folder.exists(INFO):
         folder.require_empty()
     with sole_writer(folder):
         if folder.exists(INFO) and (stored := DatasetInfo.read(folder)):
-            if stored.imported != info.imported:
+            if (stored.imported, stored.compressed) != (info.imported, compress):
                 raise SynmorphError(f"{folder} holds other photos, or other settings. Import into a new folder.")
             info = stored
         info.write(folder)
-        importer = Importer(root, prefix, folder, frame, info.source_type)
+        importer = Importer(root, prefix, folder, frame, info)
         importer.store(sources, straddling)
         if not importer.stored:
             for name in (PARTS, INFO):

@@ -24,13 +24,24 @@ def import_(
     test: Annotated[float | None, typer.Option(help="For test. By default 0.25, or all if there are morphs.")] = None,
     seed: Annotated[int, typer.Option(help="Of the splits.")] = 0,
     size: Annotated[str, typer.Option(help="auto, keep, or WIDTHxHEIGHT to align every face to.")] = "auto",
+    compress: Annotated[bool, typer.Option(help="Halves the files, whose length then hints at the label.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a dataset from photos. `synmorph build OUT` then morphs its people."""
     from synmorph.api.importing import import_photos
 
     dataset = import_photos(
-        photos, out, people=people, layout=layout, table=table, source=source, dev=dev, test=test, seed=seed, size=size
+        photos,
+        out,
+        people=people,
+        layout=layout,
+        table=table,
+        source=source,
+        dev=dev,
+        test=test,
+        seed=seed,
+        size=size,
+        compress=compress,
     )
     print_dataset(dataset, as_json)
 

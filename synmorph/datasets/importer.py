@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from synmorph.arrays import Image
+from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.sources import Source, clean_name
@@ -53,8 +54,8 @@ def synthetic_mark(sources: Sequence[Source]) -> SourceType | None:
 
 
 class Importer:
-    def __init__(self, root: Path, prefix: str, folder: Folder, size: Size | None, mark: SourceType | None) -> None:
-        self.root, self.prefix, self.folder, self.size, self.mark = root, prefix, folder, size, mark
+    def __init__(self, root: Path, prefix: str, folder: Folder, size: Size | None, info: DatasetInfo) -> None:
+        self.root, self.prefix, self.folder, self.size, self.info = root, prefix, folder, size, info
         self._threads = threading.local()
         self._by_content: dict[str, Row] = {}
         self.stored: set[str] = set()
@@ -84,7 +85,7 @@ class Importer:
             threads.shutdown(cancel_futures=True)
 
     def _copy(self, name: str, sources: Sequence[Source]) -> Shard:
-        shard = Shard(self.folder, name, self.mark)
+        shard = Shard(self.folder, name, self.info)
         for source in sources:
             try:
                 shard.add(self._row(source), self._resized(read_photo(source.file)), {})

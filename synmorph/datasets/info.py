@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from synmorph.arrays import Image
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
-from synmorph.png import SourceType
+from synmorph.png import SourceType, encode_png
 from synmorph.version import VERSION
 
 INFO = "dataset.json"
@@ -29,6 +30,8 @@ class DatasetInfo(BaseModel):
     imported: dict[str, Any] | None = None
     """The import's settings, and the files that it passed over."""
     source_type: SourceType | None = SourceType.GENERATED
+    compressed: bool = False
+    """Morphs are smoother and compress better, so a compressed file's length hints at its label."""
     versions: dict[str, str] = Field(default_factory=versions)
     models: dict[str, str] = {}
     """Each model's SHA-256."""
@@ -48,6 +51,9 @@ class DatasetInfo(BaseModel):
             return cls.model_validate(document)
         except (ValueError, KeyError, TypeError, ValidationError) as error:
             raise SynmorphError(f"{folder}/{INFO} is damaged: {error}") from error
+
+    def encode(self, image: Image) -> bytes:
+        return encode_png(image, self.source_type, self.compressed)
 
     def write(self, folder: Folder) -> None:
         folder.write(INFO, self.model_dump_json(indent=2).encode() + b"\n")

@@ -9,26 +9,26 @@ from dataclasses import replace
 import pyarrow as pa
 
 from synmorph.arrays import Floats, Image
+from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row, to_table
 from synmorph.datasets.side_tables import read_vectors, write_vectors
 from synmorph.folder import Folder
-from synmorph.png import SourceType, encode_png
 
 PARTS = "parts"
 
 
 class Shard:
-    def __init__(self, folder: Folder, name: str, source_type: SourceType | None = SourceType.GENERATED) -> None:
+    def __init__(self, folder: Folder, name: str, info: DatasetInfo) -> None:
         self.folder = folder
         self.name = name
-        self.source_type = source_type
+        self.info = info
         self.rows: list[Row] = []
         self.rejections: Counter[str] = Counter()
         self.vectors: dict[str, dict[str, Floats]] = defaultdict(dict)
 
     def add(self, row: Row, image: Image, vectors: Mapping[str, Floats]) -> None:
         """Write the image now. `vectors` maps side tables to this image's entry in each."""
-        png = encode_png(image, self.source_type)
+        png = self.info.encode(image)
         # A bounded number of files a folder, whatever an id looks like.
         path = f"images/{row.kind}/{hashlib.sha256(self.name.encode()).hexdigest()[:2]}/{row.id}.png"
         self.folder.write(path, png)

@@ -15,7 +15,7 @@ from synmorph.morphing.photos import morphing_models
 from synmorph.recognition.catalogue import recogniser_models
 
 Until = Literal["identities", "mated"]
-BYTES_PER_IMAGE = 1_400_000  # a 1024 px PNG of a generated face, on average
+BYTES_PER_IMAGE = {False: 3_150_000, True: 1_500_000}  # at 1024 px, by whether it is compressed
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,6 @@ class Plan:
     @property
     def images(self) -> int:
         return self.identities + sum(self.mated.values()) + sum(self.morphs.values())
-
-    @property
-    def bytes(self) -> int:
-        return self.images * BYTES_PER_IMAGE
 
 
 def plan(config: Config, until: Until | None = None) -> Plan:
