@@ -61,7 +61,7 @@ def _joined(address: str) -> Iterator[None]:
     import ray
 
     try:
-        ray.init(address, logging_level=logging.ERROR)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)  # or the autoscaler talks on stdout
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise SynmorphError(f"Cannot join the Ray cluster at {address}: {error}") from error
     try:

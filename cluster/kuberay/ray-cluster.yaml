@@ -1,0 +1,63 @@
+# A standing cluster for `ray job submit`. Workers come as jobs ask for them, and go when idle.
+# KubeRay writes its token into the secret `synmorph`.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: synmorph
+spec:
+  rayVersion: "2.61.0"
+  authOptions:
+    mode: token
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    version: v2
+    idleTimeoutSeconds: 120
+  headGroupSpec:
+    rayStartParams:
+      num-cpus: "0" # it runs the drivers, and no workers
+    template:
+      spec:
+        securityContext: &user {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
+        volumes: &volumes
+          - name: data
+            persistentVolumeClaim: {claimName: synmorph-data}
+        containers:
+          - name: ray
+            image: synmorph:cpu
+            volumeMounts: &mounts [{name: data, mountPath: /data}]
+            envFrom: &s3 [{secretRef: {name: synmorph-s3, optional: true}}]
+            resources:
+              limits: {cpu: "2", memory: 8Gi}
+  workerGroupSpecs:
+    - groupName: cpu
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 16
+      rayStartParams: {}
+      template:
+        spec:
+          securityContext: *user
+          volumes: *volumes
+          containers:
+            - name: ray
+              image: synmorph:cpu
+              volumeMounts: *mounts
+              envFrom: *s3
+              resources:
+                limits: {cpu: "4", memory: 16Gi}
+    - groupName: gpu
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 4
+      rayStartParams: {}
+      template:
+        spec:
+          securityContext: *user
+          volumes: *volumes
+          containers:
+            - name: ray
+              image: synmorph:gpu
+              volumeMounts: *mounts
+              envFrom: *s3
+              resources:
+                limits: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "1"}

@@ -1,0 +1,35 @@
+"""Serve morphs and scores over HTTP."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from synmorph.folder import Folder
+from synmorph.serve.server import run
+from synmorph.serve.settings import API_KEY, load_service
+from synmorph.settings import read_yaml
+
+
+def serve(
+    models: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    morph: bool = True,
+    api_key: str | None = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    address: str | None = None,
+) -> None:
+    """Serve until interrupted. `models` are at most one single-image and one differential detector.
+
+    Any `host` but loopback needs `api_key`, which is SYNMORPH_API_KEY by default. `settings` go over the YAML file
+    `config`, as in `{"score.max_replicas": 4}`.
+    """
+    folders = [models] if isinstance(models, str | os.PathLike) else list(models)
+    given = ({"models": list(map(str, folders))} if folders else {}) | ({} if morph else {"morphs": False})
+    service = load_service(read_yaml(config) if config else {}, settings or {}, given)
+    # Replicas may start in another folder.
+    service = service.model_copy(update={"models": tuple(Folder(at).location for at in service.models)})
+    run(service, host, port, api_key or os.environ.get(API_KEY), address)
