@@ -1,6 +1,7 @@
 """A folder on a local disk or on object storage. A file in it appears whole or not at all."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -22,6 +23,8 @@ class Folder:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.is_local = "://" not in str(location)
         self.location = str(Path(location).expanduser().absolute() if self.is_local else location)
+        if re.match(r"\w+://[^/:]+:[^?]*@", self.location):  # the location goes into messages, logs and files
+            raise SynmorphError("Keep keys out of the address: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 
     def __str__(self) -> str:
         return self.location

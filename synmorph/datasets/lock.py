@@ -48,14 +48,17 @@ def _file_lock(folder: Folder) -> Iterator[None]:
 def _lease(folder: Folder) -> Iterator[None]:
     """A holder shows that it lives by rewriting the lease, so no two clocks need agree."""
 
-    def current() -> bytes | None:
-        return folder.read(LOCK) if folder.exists(LOCK) else None
+    def current() -> bytes:
+        try:
+            return folder.read(LOCK)
+        except FileNotFoundError:
+            return b""
 
     if held := current():
         say(f"{folder} has a writer's lease. Waiting up to {RENEW_S * MISSED_RENEWALS:.0f} s to see if it lives.")
         for _ in range(MISSED_RENEWALS):
             time.sleep(RENEW_S)
-            if current() not in (held, None):
+            if current() not in (held, b""):
                 raise _busy(folder)
 
     # pyarrow has no conditional write. Of two that claim at once, the later wins and the other sees it here.
@@ -64,12 +67,20 @@ def _lease(folder: Folder) -> Iterator[None]:
     if current() != claim:
         raise _busy(folder)
 
-    released = threading.Event()
+    released, lost = threading.Event(), threading.Event()
 
     def renew() -> None:
-        while not released.wait(RENEW_S):
-            with suppress(SynmorphError):  # the writer's own next write reports an outage
-                folder.write(LOCK, uuid.uuid4().bytes)
+        while not lost.is_set():
+            last = released.wait(RENEW_S)
+            with suppress(SynmorphError, OSError):  # the writer's own next write reports an outage
+                if not (current() or claim).startswith(claim):
+                    lost.set()
+                elif last:
+                    folder.delete(LOCK)
+                else:
+                    folder.write(LOCK, claim + uuid.uuid4().bytes)
+            if last:
+                return
 
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
@@ -78,4 +89,5 @@ def _lease(folder: Folder) -> Iterator[None]:
     finally:
         released.set()
         renewer.join()
-        folder.delete(LOCK)
+    if lost.is_set():
+        raise SynmorphError(f"Another process took over {folder} while this one stalled. Verify it when that one ends.")
