@@ -22,9 +22,11 @@ Features = dict[str, dict[str, Floats]]
 """By feature and image id. An image that failed to acquire is absent."""
 
 
-def gather_features(pool: Pool, folder: Folder, rows: pd.DataFrame, features: Sequence[str]) -> tuple[Features, int]:
+def gather_features(
+    pool: Pool, folder: Folder, rows: pd.DataFrame, features: Sequence[str], toolkit: Toolkit | None = None
+) -> tuple[Features, int]:
     """The `features` and the landmarks of the manifest's `rows`, and how many images had to be read for them."""
-    toolkit = Toolkit()
+    toolkit = toolkit or Toolkit()  # only to ask the models for their fingerprints
     tables = {feature: extractor(toolkit, feature).table for feature in (LANDMARKS, *features)}
     known = {feature: read_vectors(folder, table) for feature, table in tables.items()}
     requests = [

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from synmorph.cli.options import Address, GpusPerWorker, Workers
+from synmorph.cli.options import Address, DatasetArgument, GpusPerWorker, Recognisers, Split, Workers, names_from
 from synmorph.cli.output import JsonFlag, print_json, print_table
 
 app = typer.Typer(help="Fit latent directions or recognisers' thresholds.", no_args_is_help=True)
@@ -35,3 +35,29 @@ def directions(
         print_json(fits.to_dict("records"))
     else:
         print_table(["attribute", "samples", "leave-one-out R²"], fits.round(2).itertuples(index=False))
+
+
+@app.command()
+def thresholds(
+    dataset: DatasetArgument,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="A JSON file for `evaluate --thresholds`.")] = None,
+    recognisers: Recognisers = None,
+    fmr: Annotated[float, typer.Option(help="The false match rate, as a fraction.")] = 0.001,
+    split: Split = None,
+    workers: Workers = None,
+    address: Address = None,
+    gpus_per_worker: GpusPerWorker = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Set each recogniser's threshold on a dataset's bona fide images."""
+    from synmorph.api.evaluating import Resources, calibrate_thresholds
+
+    resources = Resources(workers, address, gpus_per_worker)
+    fitted = calibrate_thresholds(
+        dataset, out, recognisers=names_from(recognisers), fmr=fmr, split=split, resources=resources
+    )
+    if as_json:
+        print_json({name: threshold.model_dump() for name, threshold in fitted.items()})
+    else:
+        rows = [(name, f"{found.distance:.4f}", f"{found.pairs:,}") for name, found in fitted.items()]
+        print_table(["recogniser", "distance", "non-mated pairs"], rows)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from synmorph.cli import building, calibrating, exchanging, metrics, models, morphing
+from synmorph.cli import building, calibrating, detecting, evaluating, exchanging, metrics, models, morphing, serving
 from synmorph.errors import SynmorphError
 
 app = typer.Typer(
@@ -17,6 +17,9 @@ app = typer.Typer(
 app.add_typer(building.app)
 app.add_typer(exchanging.app)
 app.add_typer(morphing.app)
+app.add_typer(evaluating.app)
+app.add_typer(detecting.app)
+app.add_typer(serving.app)
 app.add_typer(calibrating.app, name="calibrate")
 app.add_typer(metrics.app, name="metrics")
 app.add_typer(models.app, name="models")

@@ -11,11 +11,18 @@ Address = Annotated[str | None, typer.Option(help="A Ray cluster to join, in pla
 GpusPerWorker = Annotated[float | None, typer.Option(help="May be a fraction. By default 1 where there is a GPU.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default the GPU where there is one.")]
 Split = Annotated[Literal["train", "dev", "test"] | None, typer.Option(help="Only this split.")]
+Recognisers = Annotated[
+    str | None, typer.Option(help="With commas: sface, dlib, deepface:ArcFace, FILE.onnx, module:Class and so on.")
+]
 Preset = Annotated[str | None, typer.Option(help="demo, standard (the default) or paper.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings over the preset.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")
 ]
+
+
+def names_from(listed: str | None) -> list[str] | None:
+    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
 
 
 def settings_from(assignments: list[str] | None) -> dict[str, object]:

@@ -36,6 +36,13 @@ class Dataset:
         """Whether synmorph generated every face. Imported faces are taken to be real people's."""
         return self.info.imported is None
 
+    def split(self, name: str | None) -> pd.DataFrame:
+        """The manifest's rows in one split, or all of them."""
+        rows = self.manifest[self.manifest["split"] == name] if name else self.manifest
+        if rows.empty:
+            raise SynmorphError(f"{self.folder} has no split {name!r}, only {', '.join(self.counts().columns)}.")
+        return rows
+
     def image(self, path: str) -> Image:
         """By the manifest's `path`."""
         return read_image(self.folder, path)

@@ -7,8 +7,6 @@ import torch
 from torch import Tensor
 
 from synmorph.datasets.dataset import Dataset
-from synmorph.datasets.manifest import SPLITS
-from synmorph.errors import SynmorphError
 
 
 class MorphDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
@@ -24,11 +22,8 @@ class MorphDataset(torch.utils.data.Dataset[tuple[Tensor, int]]):
         query: str | None = None,
         transform: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
-        if split not in (None, *SPLITS):
-            raise SynmorphError(f"There is no split {split!r}. Choose from: {', '.join(SPLITS)}.")
         self.dataset = Dataset(location)
-        rows = self.dataset.manifest
-        rows = rows[rows["split"] == split] if split else rows
+        rows = self.dataset.split(split)
         self.rows = (rows.query(query) if query else rows).reset_index(drop=True)
         self.transform = transform
 

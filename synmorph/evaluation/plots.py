@@ -1,8 +1,9 @@
 """Figures for a paper. Names come from users, so none is parsed as mathtext."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -19,6 +20,11 @@ _COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#
 _DASHES = ("-", "--", "-.", ":")
 _PERCENTS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95)
 _EDGE = 1e-9  # rates of 0 and 1 lie at infinity on a probit axis
+
+
+def line_styles() -> Iterator[dict[str, Any]]:
+    for colour, dash in zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES)):
+        yield {"color": colour, "linestyle": dash, "linewidth": 1.5}
 
 
 def det_figure(curves: Mapping[str, DetCurve], title: str = "") -> Figure:
@@ -38,12 +44,12 @@ def det_figure(curves: Mapping[str, DetCurve], title: str = "") -> Figure:
     axes.plot(limits, limits, color="0.7", linewidth=0.7)
 
     lines, names = [], []
-    for (name, curve), colour, dash in zip(curves.items(), itertools.cycle(_COLOURS), itertools.cycle(_DASHES)):
+    for (name, curve), style in zip(curves.items(), line_styles(), strict=False):
         if np.isnan(eer := curve.eer()):
             continue
         # What lies beyond the axes is drawn along them, so that a perfect detector still shows.
         macer, bpcer = np.clip([curve.macer, curve.bpcer], low, high)
-        lines += axes.plot(macer, bpcer, color=colour, linestyle=dash, linewidth=1.5, clip_on=False, zorder=3)
+        lines += axes.plot(macer, bpcer, clip_on=False, zorder=3, **style)
         names.append(f"{name} (EER {eer:.2%})")
     for text in axes.legend(lines, names, loc="upper right", fontsize="small").get_texts():
         text.set_parse_math(False)

@@ -23,8 +23,8 @@ _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("synmorph.evaluation
 MAX_ROWS = 200  # on the page; the CSV has them all
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}%"
+def percent(share: float, decimals: int = 1) -> str:
+    return f"{100 * share:.{decimals}f}%"
 
 
 class Report:
