@@ -33,7 +33,8 @@ def score(
 
     A differential model compares every image with the one `probe`.
     """
-    photos = [photo for one in (images if isinstance(images, list | tuple) else [images]) for photo in _expand(one)]
+    given: Sequence[Any] = images if isinstance(images, list | tuple) else [images]
+    photos = [photo for one in given for photo in _expand(one)]
     info = read_model_info(_required(model))
     if info.differential and probe is None:
         raise SynmorphError(f"{info.name} is a differential detector. Give it a live photo of the person with --probe.")

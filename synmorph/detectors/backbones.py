@@ -1,11 +1,14 @@
 """timm's networks, with pretrained weights from the store, from Hugging Face or from a file."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
+import timm.data
 import torch
 from torch import Tensor, nn
 
+from synmorph.detectors.fast_layers import speed_up
 from synmorph.devices import ONEDNN
 from synmorph.errors import SynmorphError
 from synmorph.weights import store
@@ -23,11 +26,13 @@ class Network(nn.Module):
         with torch.no_grad():
             features = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
         self.head = nn.Linear(features, outputs)
+        expected = timm.data.resolve_model_data_config(self.backbone)
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
-            self.register_buffer(buffer, 255 * torch.tensor(self.backbone.pretrained_cfg[key]).view(3, 1, 1))
+            self.register_buffer(buffer, 255 * torch.tensor(expected[key]).view(3, 1, 1))
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
                 layer.dilation = (ONEDNN, ONEDNN)
+        speed_up(self)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor) -> Tensor:
@@ -43,10 +48,12 @@ def _create(backbone: str, size: int, pretrained: bool, weights: str | None) -> 
     if weights and pretrained and not Path(weights).is_file():
         raise SynmorphError(f"The weights {weights} are not a file.")
     file = (weights or _pinned(backbone)) if pretrained else None
-    options = {"pretrained_cfg_overlay": {"file": file}} if file else {}
+    options: dict[str, Any] = {"pretrained_cfg_overlay": {"file": file}} if file else {}
+    name = backbone if pretrained else backbone.partition(".")[0]  # a stored model outlives its weights' tag
     try:
-        fixed = getattr(timm.get_pretrained_cfg(backbone), "fixed_input_size", False)
-        return timm.create_model(backbone, pretrained, num_classes=0, **options, **{"img_size": size} if fixed else {})
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = size
+        return timm.create_model(name, pretrained, num_classes=0, **options)
     except Exception as error:  # the hub's client, timm and safetensors each raise their own
         cause = " ".join(str(error).split())[:200]
         if not pretrained:

@@ -1,6 +1,6 @@
 """The card in a model's folder."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from synmorph.settings import flatten
 from synmorph.weights import store
@@ -40,7 +40,7 @@ def model_card(info: "ModelInfo") -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def _table(header: list[str], rows: list[list[object]]) -> str:
+def _table(header: list[str], rows: list[list[Any]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(_cell(cell) for cell in line) + " |" for line in lines)
 

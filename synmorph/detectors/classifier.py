@@ -5,7 +5,6 @@ Their authors published neither code nor weights, so only the architectures are 
 
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 from scipy.special import expit
 from torch import Tensor
@@ -21,8 +20,8 @@ class Classifier(NetworkDetector):
     def loss(self, outputs: Tensor, classes: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(outputs[:, 0], (classes > 0).float())
 
-    def score(self, inputs: np.ndarray) -> Floats:
-        return expit(self.forward(inputs)[:, 0])
+    def decide(self, vectors: Floats) -> Floats:
+        return expit(vectors[:, 0])
 
 
 class MorphHRNet(Classifier):

@@ -29,14 +29,13 @@ class Ddfr(Distance):
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
         from sklearn.svm import SVC
 
-        rng, half = derive_rng(seed, "ddfr"), self.settings.max_trials // 2
-        kept = [rng.permutation(np.flatnonzero(train.is_morph == side))[:half] for side in (False, True)]
-        weights = np.concatenate([train.weights[rows] / train.weights[rows].sum() for rows in kept])
-        rows = np.concatenate(kept)
+        rows = train.sample(derive_rng(seed, "ddfr"), self.settings.max_trials)
+        is_morph, weights = train.is_morph[rows], train.weights[rows]
+        weights = weights / np.where(is_morph, weights[is_morph].sum(), weights[~is_morph].sum())
         differences = self.embed(train.inputs[rows])
         gamma = 1 / max(differences.var() * differences.shape[1], 1e-12)
         svm = SVC(kernel=self.settings.kernel, C=self.settings.c, gamma=gamma)
-        svm.fit(differences, train.is_morph[rows], weights / weights.mean())
+        svm.fit(differences, is_morph, weights / weights.mean())
         if self.settings.kernel == "linear":
             return {"normal": svm.coef_[0], "intercept": svm.intercept_}, []
         kernel = {"support": svm.support_vectors_, "duals": svm.dual_coef_[0], "gamma": np.array([gamma])}
@@ -46,9 +45,9 @@ class Ddfr(Distance):
         embeddings = unit(inputs.astype(float))
         return embeddings[:, 1] - embeddings[:, 0]
 
-    def score(self, inputs: Floats) -> Floats:
-        svm, differences = self.arrays, self.embed(inputs)
+    def decide(self, vectors: Floats) -> Floats:
+        svm = self.arrays
         if self.settings.kernel == "linear":
-            return expit(differences @ svm["normal"] + svm["intercept"])
-        kernel = np.exp(-svm["gamma"] * distance_matrix(differences, svm["support"], "euclidean") ** 2)
+            return expit(vectors @ svm["normal"] + svm["intercept"])
+        kernel = np.exp(-svm["gamma"] * distance_matrix(vectors, svm["support"], "euclidean") ** 2)
         return expit(kernel @ svm["duals"] + svm["intercept"])

@@ -4,6 +4,7 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from synmorph.arrays import Floats
 from synmorph.catalogue import Catalogue, Entry
+from synmorph.errors import SynmorphError
+from synmorph.evaluation.det import DetCurve
 from synmorph.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.settings import Section, validate
@@ -28,9 +31,18 @@ DETECTORS: Catalogue["Detector"] = Catalogue(
     },
 )
 
+BATCH = 64
+SEEN = "seen"
+"""The file in which a long fit says how many images it has seen."""
+
+Rows = NDArray[np.intp]
 Arrays = dict[str, np.ndarray]
 History = list[dict[str, float]]
 """An entry for each check on dev: the `images` seen so far, the mean `loss` since the last check, and dev's rates."""
+
+
+class Diverged(SynmorphError):
+    """A sweep goes on without this candidate."""
 
 
 class Inputs(Protocol):
@@ -38,7 +50,7 @@ class Inputs(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, rows: NDArray[np.intp], /) -> np.ndarray: ...
+    def __getitem__(self, rows: Rows, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -47,15 +59,30 @@ class Examples:
     classes: NDArray[np.intp]
     """0 for bona fide, and from 1 a number for each morphing tool."""
     weights: Floats
-    """They sum to 1, and to a half over the bona fides."""
+    """How much each trial counts within its side, bona fide or morph."""
 
     @property
     def is_morph(self) -> NDArray[np.bool_]:
         return self.classes > 0
 
+    def draw(self, rng: np.random.Generator, count: int) -> Rows:
+        """Half bona fides and then half morphs, by weight and with replacement."""
+        sizes = (count // 2, count - count // 2)
+        return np.concatenate([rng.choice(rows, n, p=p) for (rows, p), n in zip(self.sides, sizes, strict=True)])
+
+    def sample(self, rng: np.random.Generator, most: int) -> Rows:
+        """Up to half of `most` from each side, none twice."""
+        return np.concatenate([rng.permutation(rows)[: most // 2] for rows, _ in self.sides])
+
+    @cached_property
+    def sides(self) -> list[tuple[Rows, Floats]]:
+        """The bona fides' rows with weights that sum to 1, and then the morphs'."""
+        both = [np.flatnonzero(self.is_morph == side) for side in (False, True)]
+        return [(rows, self.weights[rows] / self.weights[rows].sum()) for rows in both]
+
 
 class Detector(ABC):
-    """A trial passes through `prepare`, `encode` and `score`. What `encode` gives is cached for training."""
+    """A trial passes through `prepare`, `encode`, `embed` and `decide`. What `encode` gives is cached for training."""
 
     Settings: ClassVar[type[Section]]
     differential: ClassVar[bool]
@@ -74,6 +101,11 @@ class Detector(ABC):
     def models(self) -> tuple[str, ...]:
         """The store's files that scoring needs, besides those that find faces."""
         return ()
+
+    @property
+    def origin(self) -> str:
+        """A hash of any file that the settings name only by its path, and that training starts from."""
+        return ""
 
     @property
     def planned_images(self) -> int:
@@ -102,12 +134,12 @@ class Detector(ABC):
         self.arrays = arrays
 
     @abstractmethod
-    def score(self, inputs: np.ndarray) -> Floats:
-        """From 0 to 1. Higher means morph."""
+    def embed(self, inputs: np.ndarray) -> Floats:
+        """(N, dimensions): the vectors that the scores are read from."""
 
-    def embed(self, inputs: np.ndarray) -> Floats | None:
-        """Where it has them, the vectors that the scores are read from."""
-        return None
+    @abstractmethod
+    def decide(self, vectors: Floats) -> Floats:
+        """Scores from 0 to 1. Higher means morph."""
 
 
 def make_detector(name: str, settings: Mapping[str, Any], toolkit: Toolkit) -> Detector:
@@ -120,6 +152,28 @@ def detector_class(name: str) -> type[Detector]:
     return pkgutil.resolve_name(DETECTORS[name].target)
 
 
-def batches(inputs: Inputs, size: int = 64) -> "list[NDArray[np.intp]]":
-    """Rows to read at a time."""
-    return np.split(np.arange(len(inputs)), range(size, len(inputs), size))
+def embed_all(detector: Detector, inputs: Inputs, rows: Rows | None = None) -> Floats:
+    """Of `rows`, or of all."""
+    return np.concatenate([detector.embed(inputs[batch]) for batch in _batches(len(inputs), rows)])
+
+
+def decide_all(detector: Detector, vectors: Floats) -> Floats:
+    return np.concatenate([detector.decide(vectors[batch]) for batch in _batches(len(vectors))])
+
+
+def _batches(count: int, rows: Rows | None = None) -> list[Rows]:
+    rows = np.arange(count) if rows is None else rows
+    return np.split(rows, range(BATCH, len(rows), BATCH))
+
+
+def dev_rates(scores: Floats, is_morph: NDArray[np.bool_]) -> dict[str, float]:
+    """The EER, the AUC, the `gap` between the classes' mean scores, and where the two error rates are closest."""
+    scores = np.nan_to_num(scores)  # a network that diverged is as good as chance
+    curve = DetCurve.from_scores(scores[~is_morph], scores[is_morph])
+    rates = {"eer": curve.eer(), "auc": curve.auc(), "gap": scores[is_morph].mean() - scores[~is_morph].mean()}
+    return {name: float(rate) for name, rate in rates.items()} | {"threshold": curve.threshold(curve.balanced_point())}
+
+
+def merit(rates: Mapping[str, float]) -> tuple[float, float]:
+    """What checkpoints and candidates are chosen by. The gap decides among those that separate dev equally well."""
+    return round(rates["auc"], 9), rates["gap"]

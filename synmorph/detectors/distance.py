@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from synmorph.arrays import Floats, Image
 from synmorph.detectors.detector import Detector
 from synmorph.errors import SynmorphError
@@ -53,6 +51,8 @@ class Distance(Detector):
     def encode(self, prepared: Sequence[list[Image]]) -> Floats:
         return self.recogniser.embed([crop for pair in prepared for crop in pair]).reshape(len(prepared), 2, -1)
 
-    def score(self, inputs: Floats) -> Floats:
-        apart = distance(inputs[:, 0], inputs[:, 1], self.recogniser.metric).astype(float).clip(0)
-        return apart / (1 + apart)
+    def embed(self, inputs: Floats) -> Floats:
+        return distance(inputs[:, :1], inputs[:, 1:], self.recogniser.metric).astype(float).clip(0)
+
+    def decide(self, vectors: Floats) -> Floats:
+        return vectors[:, 0] / (1 + vectors[:, 0])

@@ -72,7 +72,8 @@ class Model:
 
     def score(self, prepared: Sequence[Any]) -> Floats:
         """From 0 to 1, whatever else is in the batch. Higher means morph."""
-        return self.detector.score(self.detector.encode(prepared)) if len(prepared) else np.empty(0)
+        detector = self.detector
+        return detector.decide(detector.embed(detector.encode(prepared))) if len(prepared) else np.empty(0)
 
 
 def read_model_info(location: Location) -> ModelInfo:
@@ -102,7 +103,7 @@ def save_model(
     """`model.json` comes last: a folder that has it is complete."""
     from synmorph.detectors.card import model_card
 
-    weights = safetensors.numpy.save({key: np.require(array, requirements="C") for key, array in arrays.items()})
+    weights = pack(arrays)
     info = ModelInfo(
         format=FORMAT,
         synmorph=VERSION,
@@ -119,6 +120,11 @@ def save_model(
     folder.write(CARD, model_card(info).encode())
     folder.write(INFO, info.model_dump_json(indent=2).encode())
     return info
+
+
+def pack(arrays: Arrays) -> bytes:
+    """safetensors takes an array's memory as it lies, whatever its strides."""
+    return safetensors.numpy.save({key: np.require(array, requirements="C") for key, array in arrays.items()})
 
 
 def _read(folder: Folder) -> tuple[ModelInfo, bytes]:

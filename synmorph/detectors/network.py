@@ -1,7 +1,8 @@
 """Single-image detectors that are a network on an aligned crop of the face."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
 
 import cv2
 import numpy as np
@@ -18,7 +19,9 @@ from synmorph.faces.alignment import ARCFACE_TEMPLATE, similarity_transform, war
 from synmorph.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.settings import Section
+from synmorph.weights import store
 
+CENTRE = (56, 72)  # of the template, on the nose
 _ONE_OR_MORE = (
     BeforeValidator(lambda value: [value] if isinstance(value, int | float) else value),
     Field(min_length=1),
@@ -32,6 +35,8 @@ class NetworkSettings(Section):
     weights: str | None = None
     """A file of the backbone's pretrained weights, in place of timm's."""
     size: Annotated[int, Field(ge=32, le=1024)] = 224
+    zoom: Annotated[float, Field(ge=0.5, le=8)] = 1
+    """At 1 the crop is a recogniser's, from forehead to chin. More shows less of the face, in finer detail."""
     images: PositiveInt = 60_000
     """How many the network sees, unless it stops early."""
     batch: Annotated[int, Field(ge=4)] = 32
@@ -64,7 +69,12 @@ class NetworkDetector(Detector):
 
     @property
     def encoding(self) -> str:
-        return f"crops-{self.settings.size}"
+        return f"crops-{self.settings.size}-{self.settings.zoom:g}"
+
+    @property
+    def origin(self) -> str:
+        file = Path(self.settings.weights or "")
+        return store.file_sha256(file) if file.is_file() else ""
 
     @property
     def planned_images(self) -> int:
@@ -87,7 +97,8 @@ class NetworkDetector(Detector):
 
     def prepare(self, image: Parent, probe: Parent | None) -> Image:
         size = self.settings.size
-        transform = similarity_transform(image.face.five_points, ARCFACE_TEMPLATE * size / 112)
+        template = ((ARCFACE_TEMPLATE - CENTRE) * self.settings.zoom + CENTRE) * size / 112
+        transform = similarity_transform(image.face.five_points, template)
         return warp_crop(image.image, transform, (size, size), cv2.BORDER_REFLECT_101)
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
@@ -105,12 +116,12 @@ class NetworkDetector(Detector):
         self.arrays = {key: array for key, array in arrays.items() if not key.startswith("network.")}
 
     @torch.inference_mode()
-    def forward(self, crops: np.ndarray) -> Floats:
+    def embed(self, inputs: np.ndarray) -> Floats:
         """In float32, without TF32 and its batch-dependent rounding, unless the caller has turned autocast on."""
         device = self.toolkit.device
-        step = 4 if device == "cpu" else len(crops)  # more than a few would fall out of a core's cache
+        step = 4 if device == "cpu" else len(inputs)  # more than a few would fall out of a core's cache
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            outputs: Any = [self.network.eval()(part.to(device)) for part in torch.tensor(crops).split(step)]
+            outputs = [self.network.eval()(part.to(device)) for part in torch.tensor(inputs).split(step)]
         return torch.cat(outputs).double().cpu().numpy()
 
 

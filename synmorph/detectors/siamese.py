@@ -35,14 +35,13 @@ class Siamese(NetworkDetector):
         return losses.TripletMarginLoss(margin)(outputs, labels, triplets)
 
     def settle(self, train: Examples, seed: int) -> Arrays:
-        rows = np.flatnonzero(~train.is_morph)
-        shares = train.weights[rows] / train.weights[rows].sum()
+        rows, shares = train.sides[0]
         chosen = derive_rng(seed, "template").choice(rows, min(self.settings.template, len(rows)), False, shares)
         return {"template": self.embed(train.inputs[chosen])}
 
     def embed(self, inputs: np.ndarray) -> Floats:
-        return unit(self.forward(inputs))
+        return unit(super().embed(inputs))
 
-    def score(self, inputs: np.ndarray) -> Floats:
+    def decide(self, vectors: Floats) -> Floats:
         """Unit vectors lie at most 2 apart."""
-        return (distance(self.embed(inputs)[:, None], self.arrays["template"], "euclidean").mean(1) / 2).clip(0, 1)
+        return (distance(vectors[:, None], self.arrays["template"], "euclidean").mean(1) / 2).clip(0, 1)

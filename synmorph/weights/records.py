@@ -105,6 +105,16 @@ _RECORDS = [
         source="https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors",
     ),
     ModelRecord(
+        name="efficientnet-b0",
+        role="detector backbone",
+        filename="efficientnet_b0.ra_in1k.safetensors",
+        size=21_355_344,
+        sha256="d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+        publisher="timm",
+        licence="Apache-2.0; ImageNet's research terms may apply",
+        source="https://huggingface.co/timm/efficientnet_b0.ra_in1k/resolve/main/model.safetensors",
+    ),
+    ModelRecord(
         name="stylegan2",
         role="generator",
         filename="ffhq.pkl",

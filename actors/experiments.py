@@ -1,0 +1,44 @@
+"""Train and score an experiment's cells on Ray. Models and scores are kept as they finish, so a second run resumes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import safetensors.numpy
+
+from synmorph.actors.inputs import InputStore
+from synmorph.actors.training import train_models
+from synmorph.detectors import jobs
+from synmorph.detectors.model import read_model_info
+from synmorph.detectors.trials import require_both_classes
+from synmorph.experiments.grid import Cell, Outcome, scores_file
+from synmorph.folder import Folder
+from synmorph.progress import progress
+
+
+def run_cells(store: InputStore, cells: Sequence[Cell], models: Folder) -> list[Outcome]:
+    store.gather([(cell.recipe.detector, cell.trials) for cell in cells])
+    tasks, usable = {}, {}
+    for cell in cells:
+        inputs, usable[cell] = store.take(cell.recipe.detector, cell.trials)
+        acquired, folder = cell.trials[usable[cell]], model_folder(models, cell)
+        require_both_classes(acquired, f"The test set {cell.test}", cell.recipe.detector.differential)
+        if not folder.exists(file := scores_file(acquired)):
+            tasks[cell.model, file] = folder, inputs, file
+
+    train_models(store, {model_folder(models, cell).location: cell.recipe for cell in cells})
+    with progress("Scoring test sets", len(tasks)) as advance:
+        for _ in store.pool.map(jobs.score, tasks.values()):
+            advance(1)
+    return [_outcome(cell, usable[cell], model_folder(models, cell)) for cell in cells]
+
+
+def model_folder(models: Folder, cell: Cell) -> Folder:
+    return Folder(f"{models.location.rstrip('/')}/{cell.model}")
+
+
+def _outcome(cell: Cell, usable: np.ndarray, model: Folder) -> Outcome:
+    acquired = cell.trials[usable]
+    found = safetensors.numpy.load(model.read(scores_file(acquired)))
+    scored = cell.trials.assign(score=acquired.assign(score=found["scores"])["score"])
+    types = acquired["type"].where(acquired["label"] == "morph", "bona fide")
+    return Outcome(cell, read_model_info(model), scored, found["vectors"], types.iloc[found["rows"]])

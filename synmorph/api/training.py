@@ -1,0 +1,102 @@
+"""Train a detector, or resume its training."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from synmorph.actors.inputs import InputStore
+from synmorph.actors.pool import Pool
+from synmorph.actors.resources import Resources
+from synmorph.actors.training import WORK, train_models
+from synmorph.config import Names
+from synmorph.datasets.comparisons import single_image_trials
+from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.lock import LOCK, sole_writer
+from synmorph.detectors.detector import make_detector
+from synmorph.detectors.leakage import Overlap, check_overlap
+from synmorph.detectors.model import CARD, INFO, WEIGHTS, ModelInfo, read_model_info
+from synmorph.detectors.recipe import Part, Recipe
+from synmorph.detectors.trials import with_files
+from synmorph.errors import SynmorphError
+from synmorph.faces import detection
+from synmorph.folder import PARTIAL, Folder
+from synmorph.progress import say
+from synmorph.settings import Section, merge, read_yaml, validate
+from synmorph.toolkit import Toolkit
+from synmorph.weights import store
+
+Location = str | os.PathLike[str]
+
+
+class _Data(Section):
+    data: Part = Part()
+    overlap: Names[Overlap] = ()
+
+
+def train(
+    datasets: Location | Sequence[Location],
+    out: Location,
+    *,
+    detector: str,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    resources: Resources | None = None,
+) -> ModelInfo:
+    """Train on the datasets' train splits, choose the model and its threshold on dev, and save it in `out`.
+
+    `settings` go over those in the YAML file `config`. They are the detector's own, with `data` to choose trials and
+    `overlap` to state what training may share with the test splits. Called again, it resumes.
+    """
+    given = merge(read_yaml(config) if config else {}, settings or {})
+    chosen = validate(_Data, {key: given.pop(key) for key in _Data.model_fields if key in given})
+    untrained = make_detector(detector, given, Toolkit())
+    opened = [Dataset(one) for one in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
+    if not opened:
+        raise SynmorphError("Name at least one dataset to train on.")
+    if chosen.data.share:
+        raise SynmorphError("A share belongs to one dataset among several. Set it in an experiment's config.")
+    recipe = Recipe.of(detector, untrained, [(dataset, chosen.data) for dataset in opened], seed)
+    names, remedy = "The training data and the test splits", "state it with --set overlap={}"
+    recipe.notes["overlap"] = check_overlap(recipe.trials, _held_out(opened), chosen.overlap, names, remedy)
+
+    folder = Folder(out)
+    store.require([*detection.MODELS, *untrained.models])
+    if _is_trained(folder, recipe):
+        say(f"{folder} already holds this model.")
+        return read_model_info(folder)
+    with workshop(folder, resources) as pool:
+        if not _is_trained(folder, recipe):  # another run may have finished in between
+            train_models(InputStore(pool, Folder(f"{folder}/{WORK}")), {folder.location: recipe})
+    return read_model_info(folder)
+
+
+@contextmanager
+def workshop(folder: Folder, resources: Resources | None) -> Iterator[Pool]:
+    """Workers that all see `folder`, in which no other run writes meanwhile."""
+    with sole_writer(folder):
+        folder.write(witness := f"{PARTIAL}/witness", nonce := uuid.uuid4().bytes)
+        with Pool(resources, [(folder, witness, nonce)]) as pool:
+            yield pool
+
+
+def _held_out(datasets: Sequence[Dataset]) -> pd.DataFrame:
+    """Every image of the test splits, whatever its role."""
+    tests = [(one, one.manifest[one.manifest["split"] == "test"]) for one in datasets]
+    return pd.concat([with_files(one, single_image_trials(rows.assign(kind="photo"))) for one, rows in tests])
+
+
+def _is_trained(folder: Folder, recipe: Recipe) -> bool:
+    """Refuses a folder that holds anything but this model, whole or in the making."""
+    if not folder.exists(INFO):
+        if not (folder.exists(WORK) and set(folder.list()) <= {WORK, PARTIAL, LOCK, WEIGHTS, CARD}):
+            folder.require_empty()
+        return False
+    if read_model_info(folder).training.get("recipe") != recipe.key:
+        raise SynmorphError(f"{folder} holds a model from other data or settings. Choose a new folder, or delete it.")
+    return True
