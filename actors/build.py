@@ -14,6 +14,7 @@ from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import LANDMARKS, LATENTS
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
+from synmorph.health.behaviour import Suspects, check_models
 from synmorph.identities.base import CANDIDATES
 from synmorph.identities.mated import render_mated
 from synmorph.identities.pairs import Pair, method_cap, pair_up
@@ -30,10 +31,12 @@ class Build:
     def __init__(self, pool: Pool, folder: Folder, info: DatasetInfo, config: Config) -> None:
         self.pool, self.folder, self.info, self.config = pool, folder, info, config
         self.finished = set(finished_shards(folder))
+        self.unchecked = config.check_models and config.models.generator in info.models
         info.write(folder)
 
     def generate(self, until: Until | None) -> None:
         if BASE not in self.finished:
+            self._check_models()
             choose_identities(self.pool, self.config, self.folder, self.info)
         self.folder.delete(CANDIDATES)
         subjects = [Subject.of(row, vectors) for row, vectors in read_shard(self.folder, BASE)[0]]
@@ -83,6 +86,26 @@ class Build:
         latents = {row.parent_a: found[LATENTS] for name in photos for row, found in read_shard(self.folder, name)[0]}
         return [(replace(a, latent=latents[a.row.id]), replace(b, latent=latents[b.row.id])) for a, b in pairs]
 
+    def _check_models(self) -> None:
+        """Once, before the first real work. The test faces take a generator, which landmark morphs of photos lack."""
+        if not self.unchecked:
+            return
+        self.unchecked, models, losses = False, self.config.models, self.config.morphs.mipgan
+        optimising = losses.perceptual in self.info.models
+        suspects = Suspects(
+            recognisers=[models.recogniser, *[losses.recogniser] * optimising],
+            poses=[] if self.info.imported else [models.pose],
+            perceptual=[losses.perceptual] * optimising,
+        )
+        for check in self.pool.call(check_models, models, suspects):
+            if check.status == "failed":
+                raise SynmorphError(
+                    f"{check.name} does not behave as it should: {check.detail}. "
+                    "`synmorph doctor` shows every check; --set check_models=false builds all the same."
+                )
+            if check.status == "warning":
+                say(f"Warning for {check.name}: {check.detail}.")
+
     def stage(
         self,
         title: str,
@@ -93,6 +116,8 @@ class Build:
         """Run `job(toolkit, config, shard, *arguments)` for each shard that is not finished."""
         names = [name for name in shards if name not in self.finished]
         tasks = [(self.config, Shard(self.folder, name, self.info), *shards[name]) for name in names]
+        if tasks:
+            self._check_models()
         total = sum(weigh(*arguments) for arguments in shards.values())
         with progress(title, total, total - sum(weigh(*shards[name]) for name in names)) as advance:
             for place, _ in self.pool.map(job, tasks):

@@ -2,11 +2,11 @@
 
 import os
 
-from synmorph.errors import FailureToAcquire, SynmorphError
-from synmorph.version import VERSION as __version__
+import lazy_loader
 
 # Both libraries report home unless told otherwise before their import.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 
-__all__ = ["FailureToAcquire", "SynmorphError", "__version__"]
+# The public names are listed in __init__.pyi and loaded on first use, so that this import costs no torch or Ray.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,5 +1,6 @@
 # The smallest dataset with every split, kind and method.
 identities: {count: 12}
+check_models: false
 mated:
   ifgs: {count: 1}
   ifgd: {count: 1}

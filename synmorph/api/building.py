@@ -20,6 +20,7 @@ from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
 from synmorph.folder import PARTIAL, Folder
 from synmorph.generators.directions import SHIPPED, Directions
+from synmorph.health.timing import worker_seconds
 from synmorph.identities.base import CANDIDATES, UnreachableDiversity
 from synmorph.identities.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
 from synmorph.settings import validate
@@ -66,11 +67,19 @@ def build(out: str | os.PathLike[str], preset: str | None = None, **options: Unp
 
 
 def dry_run(out: str | os.PathLike[str], preset: str | None = None, **options: Unpack[BuildOptions]) -> dict[str, Any]:
-    """What `build` would make with the same arguments. It writes and downloads nothing."""
+    """What `build` would make with the same arguments. It writes and downloads nothing.
+
+    Where the models are present, a short timed sample gives `hours` for the whole of a generated dataset.
+    """
     info, config = _resolve(Folder(out), preset, options)
     planned = plan_imported(config, Dataset(out).manifest) if info.imported else plan(config, options.get("until"))
     missing = [name for name in required_models(config, not info.imported) if store.state(name) != "ready"]
-    sizes = {"images": planned.images, "bytes": planned.images * BYTES_PER_IMAGE[info.compressed or config.compress]}
+    sizes: dict[str, float | None] = {"hours": None, "workers": None}
+    sizes |= {"images": planned.images, "bytes": planned.images * BYTES_PER_IMAGE[info.compressed or config.compress]}
+    if not missing and not info.imported:
+        with Pool(options.get("resources")) as pool:
+            seconds, workers = pool.call(worker_seconds, config, planned), pool._limit(0)
+            sizes |= {"workers": workers, "hours": seconds / 3600 / workers}
     return asdict(planned) | sizes | {"missing_models": missing, "config": config.model_dump(mode="json")}
 
 

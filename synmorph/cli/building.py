@@ -64,6 +64,8 @@ def build(
         plan = building.dry_run(out, preset, **arguments)
         print_table(["type", "images"], {"base": plan["identities"], **plan["mated"], **plan["morphs"]}.items())
         print(f"Up to {plan['images']:,} images, about {plan['bytes'] / 1e9:,.1f} GB.")
+        if plan["hours"] is not None:
+            print(f"About {plan['hours']:,.2f} hours with --workers {plan['workers']}, by a short timed sample.")
         if plan["missing_models"]:
             print(f"Models still to get: {', '.join(plan['missing_models'])}.")
 

@@ -1,11 +1,24 @@
 """The command's entry point: its subcommands, and how errors reach the user."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from synmorph.cli import building, calibrating, detecting, evaluating, exchanging, metrics, models, morphing, serving
+from synmorph.cli import (
+    building,
+    calibrating,
+    detecting,
+    diagnosing,
+    evaluating,
+    exchanging,
+    metrics,
+    models,
+    morphing,
+    serving,
+)
 from synmorph.errors import SynmorphError
+from synmorph.version import VERSION
 
 app = typer.Typer(
     help="Build synthetic face-morphing datasets, measure them, and train and serve morphing attack detectors.",
@@ -20,9 +33,23 @@ app.add_typer(morphing.app)
 app.add_typer(evaluating.app)
 app.add_typer(detecting.app)
 app.add_typer(serving.app)
+app.add_typer(diagnosing.app)
 app.add_typer(calibrating.app, name="calibrate")
 app.add_typer(metrics.app, name="metrics")
 app.add_typer(models.app, name="models")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"synmorph {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,0 +1,1 @@
+"""Whether a long run will work, and how long it will take."""

@@ -1,0 +1,47 @@
+"""How long a build will take, from a short timed sample of each stage."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from synmorph.config import Config
+from synmorph.identities.base import Candidate, neutral_latent
+from synmorph.identities.inspection import inspect
+from synmorph.identities.plan import Plan
+from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.png import encode_png
+from synmorph.toolkit import Toolkit
+
+RENDERS = {"base": 2.0, "ifgs": 1.3, "ifgd": 1.2, "frpca": 1.3}
+"""For each image kept, about as in a `standard` build. Bases cost more as a set grows."""
+
+
+def worker_seconds(toolkit: Toolkit, config: Config, plan: Plan) -> float:
+    """On one worker, without the time that storage takes."""
+    latents = np.stack([neutral_latent(toolkit, config, Candidate("female", number)) for number in range(2)])
+    images = toolkit.generator(config.models.generator).render(latents, [0, 1])
+    a, b = (Parent(image, toolkit.detector.find(image), w) for image, w in zip(images, latents, strict=True))
+    encode = _seconds(lambda: encode_png(a.image, None, config.compress))
+    render = _seconds(lambda: inspect(toolkit, config, latents, [0, 1], passport=True)) / len(latents)
+    total = render * sum(RENDERS[kind] * count for kind, count in ({"base": plan.identities} | plan.mated).items())
+
+    def morph(method: str, steps: int) -> float:
+        mipgan = config.morphs.mipgan.model_copy(update={"steps": steps})
+        short = config.model_copy(update={"morphs": config.morphs.model_copy(update={"mipgan": mipgan})})
+        return _seconds(lambda: METHODS.load(method, toolkit, short, [Couple(a, b, 0.5)]))
+
+    for method, count in plan.morphs.items():
+        each = morph(method, 0)
+        if method == "mipgan":
+            cycle = config.morphs.mipgan.exact_every
+            each += (morph(method, cycle) - each) * config.morphs.mipgan.steps / cycle
+        total += count * each
+    return total + plan.images * encode
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    work()  # the first call loads models and plans kernels
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
