@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -31,6 +32,11 @@ class Folder:
 
     def __reduce__(self) -> tuple[type["Folder"], tuple[str]]:
         return Folder, (self.location,)
+
+    def __truediv__(self, name: str) -> "Folder":
+        """A subfolder. An address keeps its options, such as `?endpoint_override=`, at the end."""
+        address, mark, options = (self.location, "", "") if self.is_local else self.location.partition("?")
+        return Folder(f"{address.rstrip('/')}/{name}{mark}{options}")
 
     def exists(self, name: str) -> bool:
         return self._fs.get_file_info(self._path(name)).type != fs.FileType.NotFound
@@ -81,8 +87,9 @@ class Folder:
     def _connection(self) -> tuple[fs.FileSystem, str]:
         if self.is_local:
             return fs.LocalFileSystem(), self.location
+        address, mark, options = self.location.partition("?")
         try:
-            return fs.FileSystem.from_uri(self.location)
+            return fs.FileSystem.from_uri(quote(unquote(address), safe=":/@[]") + mark + options)
         except pa.ArrowException as error:
             raise SynmorphError(f"Cannot open {self}: {error}") from error
 
