@@ -20,6 +20,11 @@ def model_card(info: "ModelInfo") -> str:
     ]
     if data := training.get("data"):
         sections += ["## Data", _table(list(data[0]), [list(row.values()) for row in data])]
+    if overlap := training.get("overlap"):
+        shared = ", ".join(f"{kind} {count:,}" for kind, count in overlap.items())
+        sections.append(f"These data overlap the test splits ({shared}), which flatters any figure measured there.")
+    if training.get("shuffled_labels"):
+        sections.append("The labels were shuffled. This model is a control, and detects nothing.")
     if dev := training.get("dev"):
         sections += [
             "## On the dev split",
