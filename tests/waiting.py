@@ -1,3 +1,4 @@
+import socket
 import time
 
 
@@ -8,3 +9,8 @@ def eventually(condition, seconds=600):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.2)
     return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

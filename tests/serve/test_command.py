@@ -83,4 +83,4 @@ def test_bad_options_are_refused_before_anything_starts(run, models, tmp_path, m
             ([], "Cannot listen"),
         ]:
             outcome = run("serve", "--port", taken.getsockname()[1], *options)
-            assert reason in f"{outcome.code} {outcome.stderr}"
+            assert reason in outcome.stderr

@@ -1,5 +1,6 @@
 """In Chromium, from PATH or $CHROMIUM. $SCREENSHOTS names a folder for pictures of the page."""
 
+import itertools
 import os
 import shutil
 
@@ -34,8 +35,22 @@ def page(browser, request):
     assert all(url.removeprefix("blob:").startswith(("http://127.0.0.1:", "data:")) for url in requested)
 
 
-def drop(page, field, content, name="photo.png"):
-    page.set_input_files(f"#{field}", {"name": name, "mimeType": "image/png", "buffer": content})
+@pytest.fixture
+def drop(page, tmp_path):
+    """A file, dragged from outside the browser onto a corner of a field's tile."""
+    devtools, numbers = page.context.new_cdp_session(page), itertools.count()
+
+    def drop(field, content, name=None):
+        (file := tmp_path / (name or f"{next(numbers)}.png")).write_bytes(content)
+        tile = page.locator(f".tile:has(#{field})")
+        tile.scroll_into_view_if_needed()
+        box = tile.bounding_box()
+        where = {"x": box["x"] + 0.9 * box["width"], "y": box["y"] + 0.9 * box["height"]}
+        data = {"items": [], "files": [str(file)], "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            devtools.send("Input.dispatchDragEvent", {"type": step, "data": data, **where})
+
+    return drop
 
 
 def distances(page):
@@ -43,11 +58,10 @@ def distances(page):
     return [float(page.inner_text(f"#distance-{parent}")) for parent in "ab"]
 
 
-def test_both_halves(page, start_app, photos):
+def test_both_halves(page, drop, start_app, photos):
     page.goto(start_app())
-    expect(page.locator("#morphing")).to_be_visible()
-    drop(page, "a", photos[0])
-    drop(page, "b", photos[1])
+    drop("a", photos[0])
+    drop("b", photos[1])
     expect(page.locator("#morph")).to_have_js_property("naturalWidth", 1024)
     halfway = distances(page)
     page.fill("#alpha", "0.8")
@@ -56,15 +70,15 @@ def test_both_halves(page, start_app, photos):
 
     page.click("text=Check this morph")
     expect(page.locator("#model")).to_contain_text("from the photo alone")
-    drop(page, "probe", photos[0])
+    drop("probe", photos[0])
     expect(page.locator("#model")).to_contain_text("distance@")
-    drop(page, "image", photos[0])
+    drop("image", photos[0])
     expect(page.locator("#finding")).to_have_text("No morph detected")
-    drop(page, "image", photos[1])
+    drop("image", photos[1])
     expect(page.locator("#finding")).to_have_text("Likely a morph")
 
 
-def test_a_key_is_asked_for_and_a_bad_file_is_explained_as_text(page, start_app, photos):
+def test_a_key_is_asked_for_and_a_bad_file_is_explained_as_text(page, drop, start_app, photos):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(start_app(api_key="open-sesame"))
     page.fill("#key", "wrong")
@@ -72,9 +86,9 @@ def test_a_key_is_asked_for_and_a_bad_file_is_explained_as_text(page, start_app,
     expect(page.locator("#service-status")).to_have_text("That key is wrong.")
     page.fill("#key", "open-sesame")
     page.click("text=Unlock")
-    drop(page, "image", photos[0])
+    drop("image", photos[0])
     expect(page.locator("#verdict")).to_be_visible()
-    drop(page, "image", b"text", name := "<img src=x onerror=alert(1)>.png")
+    drop("image", b"text", name := "<img src=x onerror=alert(1)>.png")
     expect(page.locator("#score-status")).to_contain_text("not an image")
     expect(page.locator("#verdict")).to_be_hidden()
     expect(page.get_by_text(name)).to_be_visible()
