@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from synmorph.actors.experiments import model_folder
 from synmorph.actors.inputs import InputStore
 from synmorph.experiments import controls
 from synmorph.experiments.config import Experiment
@@ -58,7 +57,7 @@ def _self_morphs(store: InputStore, outcomes: Sequence[Outcome], models: Folder)
         dataset = Folder(trials["dataset"].iloc[0])
         located = store.locate(dataset, trials[trials["label"] == "bonafide"])
         cases = [[located.get(key) for key in case] for case in controls.self_morph_cases(trials).to_numpy()]
-        tasks.append(([model_folder(models, outcome.cell) for outcome in group], dataset, cases))
+        tasks.append(([models / outcome.cell.model for outcome in group], dataset, cases))
     scores: dict[int, np.ndarray] = {}
     with progress("Morphing people with themselves", len(tasks)) as advance:
         for place, found in store.pool.map(controls.score_self_morphs, tasks):

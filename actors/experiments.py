@@ -16,24 +16,20 @@ from synmorph.progress import progress
 
 
 def run_cells(store: InputStore, cells: Sequence[Cell], models: Folder) -> list[Outcome]:
+    train_models(store, {(models / cell.model).location: cell.recipe for cell in cells})
     store.gather([(cell.recipe.detector, cell.trials) for cell in cells])
     tasks, usable = {}, {}
     for cell in cells:
         inputs, usable[cell] = store.take(cell.recipe.detector, cell.trials)
-        acquired, folder = cell.trials[usable[cell]], model_folder(models, cell)
+        acquired, folder = cell.trials[usable[cell]], models / cell.model
         require_both_classes(acquired, f"The test set {cell.test}", cell.recipe.detector.differential)
         if not folder.exists(file := scores_file(acquired)):
             tasks[cell.model, file] = folder, inputs, file
 
-    train_models(store, {model_folder(models, cell).location: cell.recipe for cell in cells})
     with progress("Scoring test sets", len(tasks)) as advance:
         for _ in store.pool.map(jobs.score, tasks.values()):
             advance(1)
-    return [_outcome(cell, usable[cell], model_folder(models, cell)) for cell in cells]
-
-
-def model_folder(models: Folder, cell: Cell) -> Folder:
-    return Folder(f"{models.location.rstrip('/')}/{cell.model}")
+    return [_outcome(cell, usable[cell], models / cell.model) for cell in cells]
 
 
 def _outcome(cell: Cell, usable: np.ndarray, model: Folder) -> Outcome:

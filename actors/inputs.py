@@ -58,7 +58,7 @@ class InputStore:
     def _embed(self, detector: Detector, folder: Folder, trials: pd.DataFrame) -> None:
         images, recogniser = _images(trials), detector.settings.recogniser
         hashes = dict(zip(images["id"], images["sha256"], strict=True))
-        found = gather_features(self.pool, folder, images, [recogniser])[0][recogniser]
+        found = gather_features(self.pool, folder, images, [recogniser], detector.toolkit)[0][recogniser]
         self._embeddings[detector.encoding] |= {hashes[key]: vector for key, vector in found.items()}
 
     def _encode(self, detector: Detector, folder: Folder, trials: pd.DataFrame) -> None:

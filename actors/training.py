@@ -45,7 +45,7 @@ def train_models(store: InputStore, recipes: Mapping[str, Recipe]) -> None:
 
 
 def _scratches(location: str, recipe: Recipe) -> list[Folder]:
-    return [Folder(f"{location}/{WORK}/{recipe.key}/{place}") for place in range(len(recipe.detector.candidates()))]
+    return [Folder(location) / f"{WORK}/{recipe.key}/{place}" for place in range(len(recipe.detector.candidates()))]
 
 
 def _examples(store: InputStore, recipe: Recipe, trials: pd.DataFrame, split: str) -> Examples:

@@ -117,8 +117,9 @@ def _acquire(model: Model, photo: Photo, role: str) -> Parent:
         raise FailureToAcquire(f"{role} is not named.")
     if name and "://" in name:
         try:
-            address, _, file = name.rpartition("/")
-            photo = Folder(address).read(file)
+            path, mark, options = name.partition("?")
+            address, _, file = path.rpartition("/")
+            photo = Folder(address + mark + options).read(file)
         except (OSError, SynmorphError) as error:
             raise FailureToAcquire(f"{name}: {error}") from error
     return acquire(model.detector.toolkit, photo, name or role)

@@ -72,7 +72,7 @@ def train(
         return read_model_info(folder)
     with workshop(folder, resources) as pool:
         if not _is_trained(folder, recipe):  # another run may have finished in between
-            train_models(InputStore(pool, Folder(f"{folder}/{WORK}")), {folder.location: recipe})
+            train_models(InputStore(pool, folder / WORK), {folder.location: recipe})
     return read_model_info(folder)
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePath
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -73,7 +74,7 @@ class Recipe:
         """By dataset, which is named without its path: a model may be published."""
         groups = self.trials.groupby(["dataset", "split", "type"], sort=False)
         return [
-            {"dataset": dataset.rstrip("/").rpartition("/")[2], "split": split, "type": kind}
+            {"dataset": PurePath(dataset.partition("?")[0]).name, "split": split, "type": kind}
             | {"trials": len(rows), "identities": count_people(rows)}
             for (dataset, split, kind), rows in groups
         ]

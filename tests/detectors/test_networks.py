@@ -56,7 +56,8 @@ def test_a_network_learns_what_is_plain_to_see(name, settings, small, stripes, t
     detector.load(arrays)
     scores, is_morph = detector.decide(detector.embed(stripes[1].inputs)), stripes[1].is_morph
     assert [check["images"] for check in history] == [240, 480]
-    assert 0 <= scores.min() and np.median(scores[is_morph]) > scores[~is_morph].max() and scores.max() <= 1
+    assert np.median(scores[is_morph]) > scores[~is_morph].max()
+    assert scores.min() >= 0 and scores.max() <= 1
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(small, stripes, toolkit, tmp_path):
