@@ -10,6 +10,9 @@ import grpc
 import ray
 from fastapi import FastAPI
 from ray import serve
+from ray._common.tls_utils import add_port_to_grpc_server
+from ray.serve._private import replica
+from ray.serve._private.request_router import replica_wrapper
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
@@ -21,6 +24,7 @@ from synmorph.serve.settings import API_KEY, Service, load_service
 from synmorph.toolkit import Toolkit
 
 QUIET = {"enable_access_log": False}
+MESSAGE_LIMIT, MESSAGE_BYTES = "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH", 1 << 30  # Serve's 4 MB is less than a photo
 
 
 class Replica:
@@ -51,12 +55,13 @@ def deployment(name: str, service: Service, cpus: float = 1) -> serve.Applicatio
         "upscale_delay_s": 5,
         "downscale_delay_s": 300,
     }
+    environment = {"env_vars": {MESSAGE_LIMIT: str(MESSAGE_BYTES)}}
     return serve.deployment(
         Replica,
         name=name,
         autoscaling_config=scaling,
         max_ongoing_requests=2 * lane.batch,  # one batch at work, and the next
-        ray_actor_options={"num_cpus": cpus, "num_gpus": lane.gpus},
+        ray_actor_options={"num_cpus": cpus, "num_gpus": lane.gpus, "runtime_env": environment},
         health_check_period_s=2,
         graceful_shutdown_wait_loop_s=0.2,
         max_constructor_retry_count=2,
@@ -67,6 +72,7 @@ def deployment(name: str, service: Service, cpus: float = 1) -> serve.Applicatio
 def caller(handle: DeploymentHandle) -> Call:
     # By value over gRPC. By reference, a photo would enter the object store, which spills to the disk.
     answer = handle.options(method_name="answer", _by_reference=False)
+    setattr(replica_wrapper, MESSAGE_LIMIT, MESSAGE_BYTES)  # this process has read the environment already
 
     async def call(request: Any) -> Any:
         try:
@@ -123,8 +129,5 @@ def application(args: dict[str, Any]) -> serve.Application:
 
 def _listen_on_loopback_if_the_node_does() -> None:
     """After the constructor, Serve opens a replica's gRPC port on every interface, and has no setting for it."""
-    from ray._common.tls_utils import add_port_to_grpc_server as add_port
-    from ray.serve._private import replica
-
     if ray.util.get_node_ip_address() == "127.0.0.1":
-        replica.add_port_to_grpc_server = lambda server, address: add_port(server, "127.0.0.1:0")
+        replica.add_port_to_grpc_server = lambda server, address: add_port_to_grpc_server(server, "127.0.0.1:0")

@@ -6,18 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import psutil
 import pytest
 from requests import get, post
 
 from benchmarks.service_process import running_service
 from synmorph.api.scoring import score
+from synmorph.png import encode_png
 from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")
 def service(models):
     limits = ["--set=score.queue=4", "--set=score.timeout_s=600", "--set=score.max_replicas=1"]
+    limits += ["--set=morph.timeout_s=600"]
     with running_service("--model", models[0], "--model", models[1], *limits) as service:
         yield service
         processes = service.processes()
@@ -34,6 +37,13 @@ def test_http_the_command_and_python_give_one_score(service, run, models, photos
         [returned] = score(image, *probes, model=model)
         assert [served["score"], printed["score"]] == pytest.approx([returned["score"]] * 2, abs=1e-5)
         assert served["is_morph"] == printed["is_morph"] == returned["is_morph"]
+
+
+def test_large_photos_pass_both_ways(service, portraits):
+    large = encode_png(cv2.resize(portraits[0], (2400, 2400), interpolation=cv2.INTER_CUBIC), None)
+    answer = post(f"{service.url}/v1/morph", files={"a": large, "b": large})
+    assert answer.status_code == 200
+    assert len(answer.content) > 4 << 20  # gRPC's default limit
 
 
 def test_every_listener_is_on_loopback(service):
