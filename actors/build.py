@@ -7,7 +7,7 @@ from typing import Any
 from synmorph.actors.features import gather_features
 from synmorph.actors.identities import BASE, choose_identities
 from synmorph.actors.pool import Pool
-from synmorph.config import Config
+from synmorph.config import GENERATIVE, Config
 from synmorph.datasets.dataset import Dataset, rows_of
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
@@ -20,7 +20,6 @@ from synmorph.identities.mated import render_mated
 from synmorph.identities.pairs import Pair, method_cap, pair_up
 from synmorph.identities.plan import Until
 from synmorph.identities.subject import Subject
-from synmorph.morphing.method import GENERATIVE
 from synmorph.morphing.shards import reconstruct, render_morphs
 from synmorph.progress import progress, say
 

@@ -36,7 +36,7 @@ def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetI
     needed = Counter(gender_quotas(config.identities.count))
     admit = _start_registry(pool, config, folder, dict(needed))
     bases, drawn, misses = Shard(folder, BASE, info), Counter[str](), 0
-    rendered, seen = set(finished_shards(folder, CANDIDATES)), []
+    rendered, seen = set(finished_shards(folder, CANDIDATES)), list[Floats]()
 
     with progress("Identities", config.identities.count) as advance:
         for number in count():

@@ -18,6 +18,8 @@ from pydantic import (
 from synmorph.errors import SynmorphError
 from synmorph.settings import Section, flatten, merge, read_yaml, validate
 
+GENERATIVE = ("latent", "mipgan")
+"""The morph methods that need their parents' latents."""
 PRESETS = Path(__file__).parent / "presets"
 
 T = TypeVar("T")
@@ -177,6 +179,8 @@ def grown(stored: Config, wanted: Config, morphed: bool = True) -> Config:
     free += [f"mated.{kind}" for kind in Mated().kinds if kind not in stored.mated.kinds]
     for method in {*wanted.morphs.methods, *Morphs().methods} - set(stored.morphs.methods if morphed else ()):
         free += [f"morphs.{method}", f"morphs.caps.{method}"]
+    if not (morphed and set(GENERATIVE) & set(stored.morphs.methods)):
+        free.append("morphs.projection_steps")
     if not morphed:  # nothing depends on the pairs or the methods yet
         free += ["pairs", "morphs.alpha", "morphs.caps"]
     before, after = dict(flatten(stored.model_dump())), dict(flatten(wanted.model_dump()))

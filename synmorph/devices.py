@@ -45,9 +45,11 @@ def dedicate_process(threads: int) -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
-def in_batches(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], device: str) -> list[R]:
-    """One at a time on a CPU, where that is fastest. A GPU takes them all, halved until they fit its memory."""
-    size, results = 1 if device == "cpu" else len(items), list[R]()
+def in_batches(
+    work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], device: str, cpu_size: int = 1
+) -> list[R]:
+    """A CPU is fastest on large images one at a time. A GPU takes all at once, halved until they fit its memory."""
+    size, results = cpu_size if device == "cpu" else len(items), list[R]()
     while len(results) < len(items):
         try:
             results.extend(work(items[len(results) : len(results) + size]))

@@ -63,7 +63,8 @@ def _nodes(pool: Pool) -> Iterator[Check]:
     declared = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     for machine, has in zip(machines, declared, strict=False):
         usable = len(machine.gpus) >= has.get("GPU", 0)
-        detail = f"{has.get('CPU', 0):g} cores, {has.get('memory', 0) / 2**30:.0f} GiB, {', '.join(machine.gpus) or 'no GPU'}"
+        gpus = ", ".join(machine.gpus) or "no GPU"
+        detail = f"{has.get('CPU', 0):g} cores, {has.get('memory', 0) / 2**30:.0f} GiB, {gpus}"
         yield Check.that(usable, f"node {machine.host}", detail if usable else f"{detail}: torch cannot use Ray's GPUs")
         yield replace(machine.faiss, name=f"FAISS on {machine.host}")
 

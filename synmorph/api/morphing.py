@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from synmorph.arrays import Image
-from synmorph.config import load_config
+from synmorph.config import GENERATIVE, load_config
 from synmorph.errors import SynmorphError
 from synmorph.faces.photo import Photo
 from synmorph.files import write_file
-from synmorph.morphing.method import GENERATIVE
 from synmorph.morphing.photos import acquire, morph_photos, morphing_models
 from synmorph.png import SourceType, encode_png
 from synmorph.toolkit import Toolkit

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from synmorph import tables
 from synmorph.datasets.sources import Source, clean_name, extras, text_or_none
@@ -68,7 +69,9 @@ def read_listing(root: Path, path: Path) -> list[Source]:
         files = (record.pop(name, None) for name in ("path", "parent_a", "parent_b"))
         file, parent_a, parent_b = (name and root / name.replace("\\", "/") for name in files)
         method, is_morph = record.pop("method", None), record.pop("label") == "morph"
-        known = {name: record.pop(name, None) for name in ("identity_b", "role", "split", "gender", "capture")}
+        known: dict[str, Any] = {
+            name: record.pop(name, None) for name in ("identity_b", "role", "split", "gender", "capture")
+        }
         assert file
         source = Source(file, record.pop("identity", None), (method or "unknown") if is_morph else None, **known)
         source.parent_a, source.parent_b = parent_a or None, parent_b or None

@@ -1,8 +1,8 @@
 """A row of the manifest. docs/dataset-format.md describes each column."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -40,9 +40,9 @@ class Row:
     """The columns that the user brought."""
 
     @classmethod
-    def of(cls, record: dict) -> "Row":
+    def of(cls, record: Mapping[str, Any]) -> "Row":
         """From a record of the manifest, where what is missing may be None or NaN."""
-        present = {name: None if value != value else value for name, value in record.items()}
+        present: dict[str, Any] = {name: None if value != value else value for name, value in record.items()}
         extra = {name: value for name, value in present.items() if name not in COLUMNS}
         return cls(**{name: present[name] for name in COLUMNS}, extra=extra)
 
@@ -52,6 +52,6 @@ _NUMERIC = {"alpha": pa.float64(), "width": pa.int32(), "height": pa.int32()}
 
 
 def to_table(rows: Iterable[Row]) -> pa.Table:
-    records = [asdict(row) | row.extra for row in rows]
+    records: list[dict[str, Any]] = [vars(row) | row.extra for row in rows]
     names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record["extra"])])
     return pa.Table.from_pylist(records, pa.schema((name, _NUMERIC.get(name, pa.string())) for name in names))

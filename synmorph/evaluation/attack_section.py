@@ -57,7 +57,7 @@ def report_attacks(report: Report, summary: dict[str, Any] | None, info: Dataset
     )
     report.table("g-map", table, "G-MAP: the rate on the recogniser that is fooled least.", _percentages({"": "G-MAP"}))
 
-    matrices = {}
+    matrices: dict[str, Any] = {}
     for method, found in methods.items():
         optimised = any(rates["in_loss"] for rates in found["recognisers"].values())
         matrices |= {method + " *" * optimised: found["map"], f"{method}, unmorphed": unmorphed[method]["map"]}
@@ -76,7 +76,7 @@ def _report_matrices(report: Report, matrices: Mapping[str, Any], recognisers: S
 
 
 def _beside(morphed: Mapping[str, Any], unmorphed: Mapping[str, Any], rates: Mapping[str, str]) -> dict[str, Any]:
-    cells = {}
+    cells: dict[str, Any] = {}
     for key, name in rates.items():
         cells |= {name: morphed[key], f"{name} unmorphed": unmorphed[key]}
     return cells

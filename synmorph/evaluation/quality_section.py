@@ -49,7 +49,7 @@ def report_quality(
     summary = {"medians": medians.astype(object).where(medians.notna(), None).to_dict("index"), "kl_divergence": {}}
 
     for name in measures:
-        panels = {}
+        panels: dict[str, dict[str, Floats]] = {}
         for label, title in (("bonafide", "bona fide images"), ("morph", "morphs")):
             groups = _groups(table[table["label"] == label], name)
             if (

@@ -17,7 +17,8 @@ def report_recognition(
     report: Report, trials: pd.DataFrame, recognisers: Mapping[str, Embedded], thresholds: Mapping[str, Threshold]
 ) -> dict[str, Any]:
     genuine = trials[trials["label"] == "bonafide"]
-    summary, panels, marks = {}, {}, {}
+    summary: dict[str, dict[str, Any]] = {}
+    panels, marks = {}, {}
     for name, seen in recognisers.items():
         threshold, strangers = thresholds[name], seen.between_people()
         scored = genuine.assign(distance=seen.distances(genuine["image_id"], genuine["probe_id"]))

@@ -62,9 +62,10 @@ def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Fl
         fits = (seen["age"] >= settings.min_age) & (seen["gender"] * GENDERS[candidate.gender] >= GENDER_MARGIN)
         if fits.any():
             first = int(fits.argmax())
-            lowered = {name: min(seen[name][first], top) for name, top in settings.at_most.items() if top is not None}
-            neutral = {name: value for name, value in settings.neutral.items() if value is not None}
-            targets: dict[str, float] = {**lowered, **neutral}
+            targets: dict[str, float] = {
+                name: min(seen[name][first], top) for name, top in settings.at_most.items() if top is not None
+            }
+            targets.update((name, value) for name, value in settings.neutral.items() if value is not None)
             targets["age"] = max(targets.get("age", seen["age"][first]), settings.min_age)
             return directions.edit(draws[first], targets)
     raise UnreachableDiversity(

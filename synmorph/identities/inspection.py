@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from synmorph.arrays import Floats, Image
 from synmorph.config import Config
 from synmorph.datasets.side_tables import LANDMARKS, LATENTS, embeddings_table
@@ -39,7 +41,7 @@ def inspect(
         except FailureToAcquire as failure:
             results[place] = "second face" if isinstance(failure, MultipleFaces) else "no face"
 
-    embeddings = recogniser.embed([crop for _, crop in accepted.values()]) if accepted else []
+    embeddings = recogniser.embed([crop for _, crop in accepted.values()]) if accepted else np.empty(0)
     for (place, (face, _)), embedding in zip(accepted.items(), embeddings, strict=True):
         table = embeddings_table(recogniser.fingerprint)
         vectors = {LATENTS: latents[place], LANDMARKS: face.landmarks, table: embedding}

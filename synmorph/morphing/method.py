@@ -49,6 +49,4 @@ METHODS: Catalogue[list[Morph]] = Catalogue(
     },
 )
 """Each target is a `Method`."""
-
-GENERATIVE = ("latent", "mipgan")
-"""The methods that need their parents' latents."""
+from synmorph.config import GENERATIVE as GENERATIVE

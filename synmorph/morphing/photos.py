@@ -1,12 +1,12 @@
 """Morph two photos that belong to no dataset."""
 
 from synmorph.arrays import Image
-from synmorph.config import Config
+from synmorph.config import GENERATIVE, Config
 from synmorph.errors import FailureToAcquire
 from synmorph.faces import detection
 from synmorph.faces.photo import Photo, read_photo
 from synmorph.generators.catalogue import GENERATORS
-from synmorph.morphing.method import GENERATIVE, METHODS, Couple, Parent
+from synmorph.morphing.method import METHODS, Couple, Parent
 from synmorph.morphing.perceptual import PERCEPTUAL
 from synmorph.recognition.catalogue import recogniser_models
 from synmorph.toolkit import Toolkit

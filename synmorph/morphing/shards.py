@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from synmorph.config import Config
+from synmorph.config import GENERATIVE, Config
 from synmorph.datasets.dataset import read_image
 from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard
@@ -12,7 +12,7 @@ from synmorph.faces.face import Face
 from synmorph.folder import Folder
 from synmorph.identities.pairs import Pair
 from synmorph.identities.subject import Subject
-from synmorph.morphing.method import GENERATIVE, METHODS, Couple, Parent
+from synmorph.morphing.method import METHODS, Couple, Parent
 from synmorph.seeds import derive_seed
 from synmorph.toolkit import Toolkit
 

@@ -82,9 +82,12 @@ def _ramp(values: Floats, low: float, high: float) -> Floats:
 
 def _colour_table(image: Image, reference: Image, where: np.ndarray) -> Image:
     """For `cv2.LUT`: it gives each channel of `image` the histogram that `reference` has within `where`."""
+    if not where.any():
+        where = ~where
     levels, tables = np.arange(256), []
     for channel in range(3):
         have, want = (np.bincount(x[..., channel][where], minlength=256) for x in (image, reference))
         ranks = [np.cumsum(counts) - counts / 2 for counts in (have, want)]
-        tables.append(np.interp(ranks[0], ranks[1][want > 0], levels[want > 0]) if where.any() else levels)
-    return np.rint(np.stack(tables, axis=-1)).astype(np.uint8)[None]
+        shifts = np.interp(ranks[0], ranks[1][want > 0], levels[want > 0]) - levels
+        tables.append(levels + np.interp(levels, levels[have > 0], shifts[have > 0]))  # also for levels unseen there
+    return np.rint(np.stack(tables, axis=-1)).clip(0, 255).astype(np.uint8)[None]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from synmorph.arrays import Floats, Image
+from synmorph.devices import in_batches
 from synmorph.faces.alignment import warp_crop
 from synmorph.faces.face import Face
 from synmorph.recognition.protocol import Metric
@@ -36,4 +37,7 @@ class RecognitionNetwork(nn.Module, ABC):
 
     @torch.inference_mode()
     def embed(self, crops: Sequence[Image]) -> Floats:
-        return self(self.batch(crops)).float().cpu().numpy()
+        def embed_some(some: Sequence[Image]) -> list[Floats]:
+            return list(self(self.batch(some)).float().cpu().numpy())
+
+        return np.stack(in_batches(embed_some, crops, next(self.parameters()).device.type, cpu_size=16))

@@ -26,7 +26,7 @@ class Threshold(Section):
 
 def read_thresholds(path: str | Path | None = None) -> dict[str, Threshold]:
     """The shipped thresholds, by recogniser, with those in `path` over them."""
-    thresholds = {}
+    thresholds: dict[str, Threshold] = {}
     for file in filter(None, (SHIPPED, path)):
         try:
             entries = json.loads(read_text(file)).items()

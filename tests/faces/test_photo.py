@@ -1,0 +1,90 @@
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+
+from synmorph import FailureToAcquire, SynmorphError
+from synmorph.faces.photo import photos_in, read_photo, upright_size
+
+
+@pytest.fixture(scope="module")
+def photo(portraits):
+    return cv2.resize(portraits[0], (256, 256), interpolation=cv2.INTER_AREA)[:, 20:221].copy()
+
+
+def saved(picture, format, **options):
+    picture.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+def difference(a, b):
+    assert a.shape == b.shape and a.dtype == np.uint8
+    return np.abs(a.astype(int) - b).mean()
+
+
+@pytest.mark.parametrize(
+    ("format", "mode", "tolerance"),
+    [
+        *[(format, "RGB", 0) for format in ("PNG", "TIFF", "BMP", "PPM", "JPEG2000")],
+        *[("JPEG", "RGB", 4), ("WEBP", "RGB", 4), ("PNG", "RGBA", 0), ("PNG", "P", 4)],
+        *[("JPEG", "CMYK", 4), ("TIFF", "CMYK", 0)],
+    ],
+)
+def test_every_ordinary_format_reads_as_rgb(photo, format, mode, tolerance):
+    picture = PIL.Image.fromarray(photo)
+    picture = picture.quantize() if mode == "P" else picture.convert(mode)
+    assert difference(read_photo(saved(picture, format)), photo) <= tolerance
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pnm"])
+@pytest.mark.parametrize("grey", [False, True])
+def test_sixteen_bits_read_as_eight(photo, suffix, grey):
+    image = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) if grey else photo
+    file = cv2.imencode(suffix, (image if grey else image[..., ::-1]).astype(np.uint16) * 257)[1].tobytes()
+    assert difference(read_photo(file), read_photo(image)) == 0
+
+
+def test_what_is_transparent_becomes_white(photo):
+    cut_out = np.dstack([photo, np.full(photo.shape[:2], 255, np.uint8)])
+    cut_out[:10] = 0
+    assert (read_photo(saved(PIL.Image.fromarray(cut_out), "PNG"))[:10] == 255).all()
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_a_sideways_photo_with_a_tag_reads_upright(photo, tmp_path, format):
+    exif = PIL.Image.Exif()
+    exif[274] = 6
+    (file := tmp_path / "photo").write_bytes(saved(PIL.Image.fromarray(np.rot90(photo)), format, exif=exif))
+    assert difference(read_photo(file), photo) < 4
+    assert upright_size(file) == photo.shape[1::-1]
+
+
+def test_floats_are_right_or_refused(photo):
+    assert np.array_equal(read_photo(photo / 255), photo)
+    for wrong in (photo.astype(np.float32), photo / 127.5 - 1, photo * np.nan, photo.transpose(2, 0, 1)):
+        with pytest.raises(FailureToAcquire):
+            read_photo(wrong)
+
+
+def test_bad_files_are_refused_by_cause(photo, tmp_path):
+    jpeg, png = (saved(PIL.Image.fromarray(photo), format) for format in ("JPEG", "PNG"))
+    header = b"IHDR" + struct.pack(">II", 9000, 8000) + png[24:29]
+    huge = png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
+    cases = [(jpeg[:-2000], "damaged"), (png[:-2000], "damaged"), (b"hello", "not an image"), (huge, "64 megapixels")]
+    for file, cause in [*cases, (b"", "not an image"), (tmp_path / "absent.png", "No such file")]:
+        with pytest.raises(FailureToAcquire, match=cause):
+            read_photo(file)
+
+
+def test_a_folder_gives_its_photos_and_passes_over_litter(tmp_path):
+    with pytest.raises(SynmorphError, match=f"no photos in {tmp_path}"):
+        photos_in(tmp_path)
+    wanted = [tmp_path / "Zoë [2] #1" / "a b.JPG", tmp_path / "x.Tiff"]
+    for file in [*wanted, *(tmp_path / name for name in (".DS_Store", "Thumbs.db", "._x.jpg", "__MACOSX/y.png"))]:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+    assert photos_in(tmp_path) == wanted
