@@ -82,23 +82,34 @@ def _private(cpus: int | None, options: Mapping[str, Any]) -> Iterator[None]:
 
             ray_constants.ENABLE_RAY_CLUSTER = False  # in case the caller's program imported Ray before us
             try:
-                ray.init(
-                    "local",
-                    num_cpus=cpus,
-                    include_dashboard=False,
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                    runtime_env={"env_vars": for_workers},
-                    _temp_dir=str(scratch / "ray"),
-                    **options,
-                )
+                with _explaining_a_slow_start():
+                    ray.init(
+                        "local",
+                        num_cpus=cpus,
+                        include_dashboard=False,
+                        object_store_memory=OBJECT_STORE_BYTES,
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                        runtime_env={"env_vars": for_workers},
+                        _temp_dir=str(scratch / "ray"),
+                        **options,
+                    )
                 os.environ["HOME"] = for_workers["HOME"]
                 yield
             finally:
                 ray.shutdown()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _explaining_a_slow_start() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Ray raises no narrower kind, and has no setting for the limit
+        if "timed out during startup" not in str(error):
+            raise
+        raise SynmorphError("Ray did not start within its 30 s. Try again when the machine is less busy.") from error
 
 
 @contextmanager
