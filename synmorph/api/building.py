@@ -57,12 +57,17 @@ def build(out: str | os.PathLike[str], preset: str | None = None, **options: Unp
         info.config, info.models = config.model_dump(mode="json"), _models(info, config)
         info.compressed = info.compressed if info.imported else config.compress
         folder.write(WITNESS, nonce := uuid.uuid4().bytes)
-        with Pool(options.get("resources"), [(folder, WITNESS, nonce)]) as pool:
-            job = Build(pool, folder, info, config)
-            if info.imported:
-                job.morph_imported(Dataset(out))
-            else:
-                _generate(job, options.get("until"))
+        try:
+            with Pool(options.get("resources"), [(folder, WITNESS, nonce)]) as pool:
+                job = Build(pool, folder, info, config)
+                if info.imported:
+                    job.morph_imported(Dataset(out))
+                else:
+                    job.generate(options.get("until"))
+        except UnreachableDiversity:
+            for name in (CANDIDATES, "images", INFO):  # only candidates so far, so the folder can take other settings
+                folder.delete(name)
+            raise
         return publish(folder, info)
 
 
@@ -83,15 +88,6 @@ def dry_run(out: str | os.PathLike[str], preset: str | None = None, **options: U
     return asdict(planned) | sizes | {"missing_models": missing, "config": config.model_dump(mode="json")}
 
 
-def _generate(job: Build, until: Until | None) -> None:
-    try:
-        job.generate(until)
-    except UnreachableDiversity:
-        for name in (CANDIDATES, "images", INFO):  # only candidates so far, so the folder can take other settings
-            job.folder.delete(name)
-        raise
-
-
 def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple[DatasetInfo, Config]:
     if unknown := options.keys() - BuildOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -100,6 +96,8 @@ def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple
     if not folder.exists(INFO):
         folder.require_empty()
     info = DatasetInfo.read(folder) if folder.exists(INFO) else DatasetInfo()
+    if info.imported and (options.get("identities") or options.get("until")):
+        raise SynmorphError(f"{folder} holds imported people, so --identities and --until do not apply.")
     shortcuts = {
         "identities.count": options.get("identities"),
         "seed": options.get("seed"),

@@ -1,6 +1,7 @@
 """The trials that a dataset offers: what a detector or a recogniser is to be shown, and the right answer.
 
-Each table has `image_id`, `probe_id`, `label`, `type`, `identity`, `identity_b`, `group` (the gender) and `split`.
+Each table has `image_id`, `probe_id`, `label`, `type`, `identity`, `identity_b`, `split` and `group`, which is
+the gender unless the user brought a column of that name.
 """
 
 import pandas as pd
@@ -41,8 +42,8 @@ def probes(manifest: pd.DataFrame, attempts: int) -> pd.DataFrame:
     rows = manifest[manifest["role"] == "probe"].dropna(subset="identity")
     rows = rows.assign(turn=rows.groupby(["identity", "kind"]).cumcount()).sort_values(["turn", "kind"], kind="stable")
     rows = rows.assign(attempt=rows.groupby("identity").cumcount())
-    rows = rows[rows["attempt"] < attempts].rename(columns={"id": "probe_id", "kind": "probe_kind"})
-    return rows[["identity", "probe_id", "probe_kind", "attempt"]]
+    rows = rows[rows["attempt"] < attempts]
+    return rows.assign(probe_id=rows["id"], probe_kind=rows["kind"])[["identity", "probe_id", "probe_kind", "attempt"]]
 
 
 def references(manifest: pd.DataFrame) -> pd.Series:
@@ -52,5 +53,5 @@ def references(manifest: pd.DataFrame) -> pd.Series:
 
 
 def _documents(rows: pd.DataFrame) -> pd.DataFrame:
-    named = rows.assign(type=image_types(rows)).rename(columns={"id": "image_id", "gender": "group"})
+    named = rows.assign(image_id=rows["id"], type=image_types(rows), group=rows.get("group", rows["gender"]))
     return named[["image_id", "label", "type", "identity", "identity_b", "group", "split"]]

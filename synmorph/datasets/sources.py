@@ -71,4 +71,7 @@ def text_or_none(table: pd.DataFrame) -> list[dict[str, str | None]]:
 
 def extras(record: dict[str, str | None]) -> dict[str, str | None]:
     """The columns that the user brought, renamed where the manifest has one of that name."""
-    return {f"user_{name}" if name in (*COLUMNS, "type", "original") else name: cell for name, cell in record.items()}
+    return {
+        f"user_{name}" if name in (*COLUMNS, "type", "original", "extra") else name: cell
+        for name, cell in record.items()
+    }

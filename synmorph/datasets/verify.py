@@ -30,7 +30,7 @@ def verify(dataset: Dataset) -> Verification:
 
 def identities_in_two_splits(manifest: pd.DataFrame) -> list[str]:
     """A morph counts for both of its parents."""
-    placed = manifest.melt("split", ["identity", "identity_b"]).dropna()[["split", "value"]].drop_duplicates()
+    placed = manifest[["split", "identity", "identity_b"]].melt("split").dropna()[["split", "value"]].drop_duplicates()
     return sorted(set(placed["value"][placed["value"].duplicated()]))
 
 

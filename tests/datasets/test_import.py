@@ -57,6 +57,13 @@ def test_tables_of_people_and_pairs_read_alike_from_a_spreadsheet(photos, tmp_pa
             read_pairs(saved, first)
 
 
+def test_a_users_columns_cannot_displace_ours(photos, tmp_path):
+    (people := tmp_path / "people.csv").write_text("identity,group,path,value,extra,probe_id\n001,g,p,v,e,i\n")
+    dataset = synmorph.import_photos(photos, tmp_path / "out", people=people)
+    assert synmorph.verify(tmp_path / "out").ok and dataset.manifest.loc[0, "user_path"] == "p"
+    assert synmorph.list_trials(tmp_path / "out", "dmad")["group"].dropna().tolist() == ["g"]
+
+
 def test_bad_files_and_duplicates_are_named_and_counted(run, photos, tmp_path):
     (photos / "001" / "neutral.png").write_text("not a photo")
     (photos / "001" / "Thumbs.db").touch()
@@ -81,7 +88,8 @@ def test_an_import_resumes_and_never_mixes_two(photos, tmp_path):
 
 def test_a_table_imports_any_layout_but_no_identity_in_two_splits(tmp_path):
     root = write_photos(tmp_path / "set", "x/1.png", "x/2.png", "y/3.png")
-    rows = "image_path,label,identity,identity_b,split,type,note\nx\\1.png,Bona Fide,ann,,train,,=1+1\nx/2.png,bonafide,bea,,{},,\n"
+    rows = "image_path,label,identity,identity_b,split,type,note\n"
+    rows += "x\\1.png,Bona Fide,ann,,train,,=1+1\nx/2.png,bonafide,bea,,{},,\n"
     (table := tmp_path / "table.csv").write_text(rows.format("train") + "y/3.png,attack,ann,bea,train,mine,\n")
     manifest = synmorph.import_photos(root, tmp_path / "a", table=table).manifest
     assert manifest["method"].dropna().tolist() == ["mine"] and manifest["note"][0] == "=1+1"
@@ -90,17 +98,33 @@ def test_a_table_imports_any_layout_but_no_identity_in_two_splits(tmp_path):
         synmorph.import_photos(root, tmp_path / "b", table=table)
 
 
-@pytest.mark.parametrize(
-    ("root", "files", "morph"),
-    [
-        ("MAD22", ["BonaFide/001_03.jpg", "BonaFide/010_03.jpg", "MIPGAN_II/001_03-vs-010_03.jpg"], "mipgan_ii frll-001 frll-010 digital"),
-        ("AMSL", ["londondb_genuine_neutral/001_03.jpg", "londondb_genuine_neutral/002_03.jpg", "londondb_morph_combined/001_002.jpg"], "amsl frll-001 frll-002 digital"),
-        ("FERET-Morphs", ["raw/00002_940928_fa.png", "raw/00003_941121_fa.png", "morph_opencv/00002_940928_fa_00003_941121_fa.png"], "opencv feret-00002 feret-00003 digital"),
-        ("frgc", ["PS300/raw/02463d256.png", "PS300/raw/04201d302.png", "PS300/morph_ubo/02463d256_04201d302.png"], "ubo frgc-02463 frgc-04201 print-scan"),
-        ("SMDD", ["os25k_bf_t/img000001.png", "os25k_bf_t/img000002.png", "m15k_t/morphed_img000184_img282038.png"], "opencv smdd-img000184 smdd-img282038 digital"),
-    ],
-)  # fmt: skip
-def test_published_layouts_are_recognised(tmp_path, root, files, morph):
+PUBLISHED = {
+    "MAD22": (
+        ["BonaFide/001_03.jpg", "BonaFide/010_03.jpg", "MIPGAN_II/001_03-vs-010_03.jpg"],
+        "mipgan_ii frll-001 frll-010 digital",
+    ),
+    "AMSL": (
+        ["londondb_genuine_neutral/001_03.jpg", "londondb_genuine_neutral/002_03.jpg", "londondb_morph/001_002.jpg"],
+        "amsl frll-001 frll-002 digital",
+    ),
+    "FERET-Morphs": (
+        ["raw/00002_940928_fa.png", "raw/00003_941121_fa.png", "morph_opencv/00002_940928_fa_00003_941121_fa.png"],
+        "opencv feret-00002 feret-00003 digital",
+    ),
+    "frgc": (
+        ["PS300/raw/02463d256.png", "PS300/raw/04201d302.png", "PS300/morph_ubo/02463d256_04201d302.png"],
+        "ubo frgc-02463 frgc-04201 print-scan",
+    ),
+    "SMDD": (
+        ["os25k_bf_t/img000001.png", "os25k_bf_t/img000002.png", "m15k_t/morphed_img000184_img282038.png"],
+        "opencv smdd-img000184 smdd-img282038 digital",
+    ),
+}
+
+
+@pytest.mark.parametrize("root", PUBLISHED)
+def test_published_layouts_are_recognised(tmp_path, root):
+    files, morph = PUBLISHED[root]
     manifest = synmorph.import_photos(write_photos(tmp_path / root, *files), tmp_path / "out").manifest
     assert manifest["label"].tolist() == ["bonafide", "bonafide", "morph"] and manifest["split"].nunique() == 1
     assert " ".join(manifest.loc[2, ["method", "identity", "identity_b", "medium"]]) == morph
