@@ -47,7 +47,7 @@ def main(dataset: str, single: str, differential: str, seconds: float = 6, repli
         started = time.perf_counter()
         with running_service("--model", single, "--model", differential, *fixed) as service:
             print(
-                f"\nWith {count} replicas in each lane, the service started in {time.perf_counter() - started:.0f} s."
+                f"\nReplicas in each lane: {count}. The service started in {time.perf_counter() - started:.0f} s."
             )
             cases = [(name, "/v1/score", forms[name]) for name in forms] + [("morph, JPEG", "/v1/morph", morphs)]
             capacity = asyncio.run(rates(service, [*cases, ("health", "/healthz", [None])], alone, count, seconds))

@@ -20,6 +20,7 @@ import psutil
 import requests
 import typer
 import yaml
+from requests.adapters import HTTPAdapter, Retry
 
 from synmorph.actors.launcher import OBJECT_STORE_BYTES, private_environment
 from synmorph.errors import SynmorphError
@@ -35,6 +36,7 @@ AUTOSCALER = {
     "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
 }
 START_S = 180
+PATIENCE = Retry(6, backoff_factor=0.5, status_forcelist=[500, 503])  # a busy machine's dashboard drops requests
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,11 @@ class Cluster:
 
     def get(self, path: str) -> Any:
         """From the dashboard's API."""
-        headers = {"Authorization": f"Bearer {self.token_file.read_text()}"}
-        response = requests.get(self.url + path, headers=headers, timeout=60, proxies={"http": ""})
+        with requests.Session() as session:
+            session.trust_env = False  # no proxy should see the token
+            session.mount("http://", HTTPAdapter(max_retries=PATIENCE))
+            headers = {"Authorization": f"Bearer {self.token_file.read_text()}"}
+            response = session.get(self.url + path, headers=headers, timeout=60)
         response.raise_for_status()
         return response.json()
 
