@@ -46,9 +46,7 @@ def main(dataset: str, single: str, differential: str, seconds: float = 6, repli
         fixed = [f"--set={lane}.{end}_replicas={count}" for lane in ("score", "morph") for end in ("min", "max")]
         started = time.perf_counter()
         with running_service("--model", single, "--model", differential, *fixed) as service:
-            print(
-                f"\nReplicas in each lane: {count}. The service started in {time.perf_counter() - started:.0f} s."
-            )
+            print(f"\nReplicas in each lane: {count}. The service started in {time.perf_counter() - started:.0f} s.")
             cases = [(name, "/v1/score", forms[name]) for name in forms] + [("morph, JPEG", "/v1/morph", morphs)]
             capacity = asyncio.run(rates(service, [*cases, ("health", "/healthz", [None])], alone, count, seconds))
             if count == replicas:

@@ -13,8 +13,9 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.formparsers import MultiPartParser
 
+from synmorph.config import GENERATIVE
 from synmorph.errors import FailureToAcquire, SynmorphError
-from synmorph.morphing.method import GENERATIVE, METHODS
+from synmorph.morphing.method import METHODS
 from synmorph.serve.engines import MorphRequest, ScoreRequest, Verdict, detectors_of
 from synmorph.serve.guard import ASSETS, Guard
 from synmorph.serve.monitoring import Monitor

@@ -12,6 +12,7 @@ from fastapi import FastAPI
 from ray import serve
 from ray._common.tls_utils import add_port_to_grpc_server
 from ray.serve._private import replica
+from ray.serve._private.common import ReplicaState
 from ray.serve._private.request_router import replica_wrapper
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
@@ -38,7 +39,7 @@ class Replica:
         self.engine = ENGINES[name](Toolkit(choose_device(assigned_device())), service)
         # Where cores are short, scoring goes first.
         self.thread = ThreadPoolExecutor(1, initializer=lambda: os.nice(0 if name == "score" else 10))
-        self.answer.set_max_batch_size(service.lanes[name].batch)
+        self.answer.set_max_batch_size(service.lanes[name].batch)  # type: ignore[attr-defined]
 
     @serve.batch(max_batch_size=1, batch_wait_timeout_s=0)
     async def answer(self, requests: list[Any]) -> list[Any]:
@@ -87,7 +88,7 @@ def has_replicas(service: Service, apps: Mapping[str, str]) -> bool:
     """Whether every lane that keeps a replica has one running. `apps` names each lane's Serve application."""
     running = serve.status().applications
     return all(
-        apps[name] in running and running[apps[name]].deployments[name].replica_states.get("RUNNING")
+        apps[name] in running and running[apps[name]].deployments[name].replica_states.get(ReplicaState.RUNNING)
         for name, lane in service.lanes.items()
         if lane.min_replicas
     )

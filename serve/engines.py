@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from synmorph.arrays import Image
-from synmorph.config import Share
+from synmorph.config import GENERATIVE, Share
 from synmorph.detectors.model import ModelInfo, load_model, read_model_info
 from synmorph.errors import SynmorphError
-from synmorph.morphing.method import GENERATIVE, METHODS, Couple
+from synmorph.morphing.method import METHODS, Couple
 from synmorph.morphing.photos import acquire
 from synmorph.png import SourceType, encode_png
 from synmorph.recognition.protocol import distance
