@@ -16,10 +16,10 @@ class Augmentation(Section):
 
     flip: Share = 0.5
     shift: Share = 1
-    tone: Share = 0.5
-    print_scan: Share = 0.05
-    resize: Share = 0.1
-    jpeg: Share = 0.2
+    tone: Share = 0.2
+    print_scan: Share = 0.02
+    resize: Share = 0.05
+    jpeg: Share = 0.1
 
     def apply(self, crop: Image, rng: np.random.Generator) -> Image:
         for change in (flip, shift, tone, print_scan, resize, jpeg):

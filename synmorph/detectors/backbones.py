@@ -13,6 +13,8 @@ from synmorph.devices import ONEDNN
 from synmorph.errors import SynmorphError
 from synmorph.weights import store
 
+GRAIN = 4  # in levels of 255. Finer differences are amplified in proportion, and edges no further.
+
 
 class Network(nn.Module):
     """From uint8 crops, (N, size, size, 3), to (N, outputs)."""
@@ -20,8 +22,11 @@ class Network(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, backbone: str, outputs: int, size: int, pretrained: bool, weights: str | None = None) -> None:
+    def __init__(
+        self, backbone: str, outputs: int, size: int, pretrained: bool, weights: str | None = None, detail: float = 0
+    ) -> None:
         super().__init__()
+        self.detail = detail
         self.backbone = _create(backbone, size, pretrained, weights)
         with torch.no_grad():
             features = self.backbone.eval()(torch.zeros(1, 3, size, size)).shape[1]
@@ -36,9 +41,21 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor) -> Tensor:
-        features = self.backbone((crops.permute(0, 3, 1, 2) - self.mean) / self.deviation)
+        pixels = crops.permute(0, 3, 1, 2).float()
+        images = (pixels - self.mean) / self.deviation
+        if self.detail:
+            images = images + self.detail * torch.tanh(_finest(pixels) / GRAIN)
+        features = self.backbone(images)
         with torch.autocast(crops.device.type, enabled=False):
             return self.head(features.float())
+
+
+def _finest(pixels: Tensor) -> Tensor:
+    """Each pixel less the mean of its four neighbours. Whole numbers keep it exact on any device."""
+    padded = nn.functional.pad(pixels, (1, 1, 1, 1), "replicate")
+    return (
+        pixels - (padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] + padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]) / 4
+    )
 
 
 def _create(backbone: str, size: int, pretrained: bool, weights: str | None) -> nn.Module:

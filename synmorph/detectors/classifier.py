@@ -14,11 +14,16 @@ from synmorph.arrays import Floats
 from synmorph.detectors.network import NetworkDetector, NetworkSettings
 
 
+def cross_entropy(outputs: Tensor, classes: Tensor) -> Tensor:
+    """With the first output as the logit of being a morph."""
+    return binary_cross_entropy_with_logits(outputs[:, 0], (classes > 0).float())
+
+
 class Classifier(NetworkDetector):
     outputs = 1
 
     def loss(self, outputs: Tensor, classes: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(outputs[:, 0], (classes > 0).float())
+        return cross_entropy(outputs, classes)
 
     def decide(self, vectors: Floats) -> Floats:
         return expit(vectors[:, 0])

@@ -21,6 +21,8 @@ from synmorph.morphing.method import Parent
 from synmorph.settings import Section
 from synmorph.weights import store
 
+Zoom = Annotated[float, Field(ge=0.5, le=8)]
+
 CENTRE = (56, 72)  # of the template, on the nose
 _ONE_OR_MORE = (
     BeforeValidator(lambda value: [value] if isinstance(value, int | float) else value),
@@ -35,12 +37,14 @@ class NetworkSettings(Section):
     weights: str | None = None
     """A file of the backbone's pretrained weights, in place of timm's."""
     size: Annotated[int, Field(ge=32, le=1024)] = 224
-    zoom: Annotated[float, Field(ge=0.5, le=8)] = 1
+    zoom: Zoom = 1
     """At 1 the crop is a recogniser's, from forehead to chin. More shows less of the face, in finer detail."""
+    detail: NonNegativeFloat = 0
+    """How much the skin's texture is amplified. Blending weakens it, and an ImageNet network starts out blind to it."""
     images: PositiveInt = 60_000
     """How many the network sees, unless it stops early."""
-    batch: Annotated[int, Field(ge=4)] = 32
-    learning_rate: Annotated[Names[PositiveFloat], *_ONE_OR_MORE] = (5e-4,)
+    batch: Annotated[int, Field(ge=4)] = 16
+    learning_rate: Annotated[Names[PositiveFloat], *_ONE_OR_MORE] = (3e-4,)
     optimiser: Annotated[Names[Literal["adam", "sgd", "rmsprop"]], *_ONE_OR_MORE] = ("adam",)
     """Each is tried with each learning rate."""
     weight_decay: NonNegativeFloat = 1e-6
@@ -92,7 +96,7 @@ class NetworkDetector(Detector):
 
     def build(self, pretrained: bool) -> None:
         settings = self.settings
-        network = Network(settings.backbone, self.outputs, settings.size, pretrained, settings.weights)
+        network = Network(settings.backbone, self.outputs, settings.size, pretrained, settings.weights, settings.detail)
         self.network = network.to(self.toolkit.device)
 
     def prepare(self, image: Parent, probe: Parent | None) -> Image:

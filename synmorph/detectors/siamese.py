@@ -3,12 +3,13 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from synmorph.arrays import Floats
+from synmorph.detectors.classifier import cross_entropy
 from synmorph.detectors.detector import Arrays, Examples
-from synmorph.detectors.network import NetworkDetector, NetworkSettings
+from synmorph.detectors.network import NetworkDetector, NetworkSettings, Zoom
 from synmorph.recognition.protocol import distance, unit
 from synmorph.seeds import derive_rng
 
@@ -16,9 +17,16 @@ from synmorph.seeds import derive_rng
 class Siamese(NetworkDetector):
     class Settings(NetworkSettings):
         backbone: str = "efficientnet_b0.ra_in1k"
+        zoom: Zoom = 2
+        detail: NonNegativeFloat = 2
         classes: Literal["binary", "tools"] = "binary"
         """With `tools`, each morphing tool is a class of its own."""
         margin: PositiveFloat = 0.2
+        guide: NonNegativeFloat = 1
+        """The weight of a cross-entropy on the embedding's first dimension. The paper has none.
+
+        Semi-hard triplets are those already in the right order, so alone they need many epochs to find the classes.
+        """
         dimensions: PositiveInt = 128
         template: PositiveInt = 4
         """Bona fide training images, drawn at random. Only their embeddings are stored."""
@@ -32,7 +40,8 @@ class Siamese(NetworkDetector):
 
         labels, margin = classes if self.settings.classes == "tools" else classes.sign(), self.settings.margin
         triplets = miners.TripletMarginMiner(margin, "semihard")(outputs, labels)
-        return losses.TripletMarginLoss(margin)(outputs, labels, triplets)
+        loss = losses.TripletMarginLoss(margin)(outputs, labels, triplets)
+        return loss + self.settings.guide * cross_entropy(outputs, classes)
 
     def settle(self, train: Examples, seed: int) -> Arrays:
         rows, shares = train.sides[0]

@@ -56,7 +56,7 @@ def test_a_recipe_depends_on_what_is_trained_on_and_not_on_where_it_lies(tiny, r
         return Recipe.of("siamese", detector, [(dataset, Part(methods=methods))], seed).key
 
     assert key() == key(Dataset(rewritten(lambda manifest: manifest)))
-    assert len({key(), key(seed=1), key(methods="ubo"), key(margin=0.3), key(zoom=2)}) == 5
+    assert len({key(), key(seed=1), key(methods="ubo"), key(margin=0.3), key(zoom=3)}) == 5
 
 
 def test_the_guard_finds_each_kind_of_overlap(tiny):
