@@ -16,8 +16,9 @@ from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
 from synmorph.health.behaviour import Suspects, check_models
 from synmorph.identities.base import CANDIDATES
+from synmorph.identities.controls import render_controls
 from synmorph.identities.mated import render_mated
-from synmorph.identities.pairs import Pair, method_cap, pair_up
+from synmorph.identities.pairs import Pair, draw_parents, method_cap, pair_up
 from synmorph.identities.plan import Until
 from synmorph.identities.subject import Subject
 from synmorph.morphing.shards import reconstruct, render_morphs
@@ -44,7 +45,15 @@ class Build:
                 shards = {f"{kind}-{subject.row.identity}": (kind, subject) for subject in subjects}
                 self.stage(f"Mated samples ({kind})", render_mated, shards)
         if until is None:
-            self.morph(subjects)
+            wanted = subjects if self.config.controls or self.config.morphs.any_parent else []
+            enrolled = {subject.row.id: [subject, *self._ifgs(subject)] for subject in wanted}
+            if self.config.controls:
+                self.stage("Controls", render_controls, {f"control-{key}": (own,) for key, own in enrolled.items()})
+            self.morph(subjects, enrolled if self.config.morphs.any_parent else {})
+
+    def _ifgs(self, subject: Subject) -> list[Subject]:
+        name = f"ifgs-{subject.row.identity}"
+        return [Subject.of(*image) for image in read_shard(self.folder, name)[0]] if name in self.finished else []
 
     def morph_imported(self, dataset: Dataset) -> None:
         """Each person is morphed from their first enrolment photo that shows a face."""
@@ -62,11 +71,13 @@ class Build:
             [
                 Subject(row, found[LANDMARKS][row.id].reshape(68, 2), found[recogniser][row.id])
                 for row in rows_of(usable)
-            ]
+            ],
+            {},
         )
 
-    def morph(self, subjects: Sequence[Subject]) -> None:
-        every = pair_up(subjects, self.config)
+    def morph(self, subjects: Sequence[Subject], stand_ins: Mapping[str, Sequence[Subject]]) -> None:
+        """`stand_ins` are, by a subject's image id, the images that may be morphed in its place."""
+        every = [draw_parents(pair, stand_ins, self.config.seed) for pair in pair_up(subjects, self.config)]
         if not every and self.config.morphs.methods:
             say("There is nothing to morph: no two people share a gender and a split.")
         for method in self.config.morphs.methods:

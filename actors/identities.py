@@ -17,47 +17,55 @@ from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import embedding_among
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
-from synmorph.identities.base import CANDIDATES, Candidate, UnreachableDiversity, render_candidates
+from synmorph.identities.base import CANDIDATES, Candidate, render_candidates
 from synmorph.identities.registry import ADMITTED, IdentityRegistry
+from synmorph.identities.separation import Crowd, UnreachableDiversity, separation
 from synmorph.identities.splits import assign_splits, gender_quotas
 from synmorph.progress import progress
-from synmorph.recognition.protocol import distance_matrix
+from synmorph.recognition.protocol import distance_matrix, unit
 
 BASE = "base"
 BATCH = 2
 FIRST_ROUND = 8
 """Candidates of each gender. Later rounds may double, so that hopeless settings show early."""
 MAX_ROUND = 1024
+STEERED_SHARE = 32  # a round's candidates are not steered away from each other, so it stays this small beside the set
 EVIDENCE = 8  # faces, before the distances between them are trusted
 
 
 def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetInfo) -> None:
     """Write the shard BASE. A round depends only on the rounds before it, never on the workers."""
     needed = Counter(gender_quotas(config.identities.count))
-    admit = _start_registry(pool, config, folder, dict(needed))
+    min_distance, avoided = pool.call(separation, config)
+    admit = _start_registry(pool, folder, min_distance, dict(needed), avoided)
     bases, drawn, misses = Shard(folder, BASE, info), Counter[str](), 0
-    rendered, seen = set(finished_shards(folder, CANDIDATES)), list[Floats]()
+    rendered, seen, taken = set(finished_shards(folder, CANDIDATES)), list[Floats](), list(avoided)
 
     with progress("Identities", config.identities.count) as advance:
         for number in count():
             if not needed.total():
                 break
-            candidates = _next_round(number, +needed, drawn)
+            crowd = Crowd(unit(np.array(taken)), min_distance) if taken and config.identities.steering else None
+            largest = max(len(bases.rows) // STEERED_SHARE, FIRST_ROUND) if config.identities.steering else MAX_ROUND
+            candidates = _next_round(min(FIRST_ROUND << min(number, 16), largest, MAX_ROUND), +needed, drawn)
             batches = {f"{number:06d}-{at:04d}": candidates[at : at + BATCH] for at in range(0, len(candidates), BATCH)}
             tasks = [
-                (config, Shard(folder, name, info), batch) for name, batch in batches.items() if name not in rendered
+                (config, Shard(folder, name, info), batch, crowd)
+                for name, batch in batches.items()
+                if name not in rendered
             ]
             list(pool.map(render_candidates, tasks))
 
             passed = [image for name in batches for image in _read(folder, name, bases.rejections)]
             embeddings = np.array([embedding_among(vectors) for _, vectors in passed])
             if len(seen) < EVIDENCE:
-                seen += list(embeddings)
-                _refuse_if_hopeless(config, np.array(seen))
+                seen.extend(embeddings)
+                _refuse_if_hopeless(config, min_distance, np.array(seen))
             verdicts = admit(number, embeddings, [str(row.gender) for row, _ in passed])
             for (row, vectors), verdict in zip(passed, verdicts, strict=True):
                 if verdict == ADMITTED:
                     bases.include(row, vectors)
+                    taken.append(embedding_among(vectors))
                     needed[str(row.gender)] -= 1
                 else:
                     bases.rejections[f"base: {verdict}"] += 1
@@ -75,10 +83,10 @@ def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetI
     bases.commit()
 
 
-def _next_round(number: int, needed: Counter[str], drawn: Counter[str]) -> list[Candidate]:
+def _next_round(largest: int, needed: Counter[str], drawn: Counter[str]) -> list[Candidate]:
     candidates = []
     for gender, missing in needed.items():
-        size = min(max(missing, BATCH), FIRST_ROUND << min(number, 16), MAX_ROUND)
+        size = min(max(missing, BATCH), largest)
         candidates += [Candidate(gender, drawn[gender] + place) for place in range(size)]
         drawn[gender] += size
     return sorted(candidates, key=lambda candidate: candidate.number)
@@ -91,14 +99,14 @@ def _read(folder: Folder, name: str, rejections: Counter[str]) -> list[tuple[Row
 
 
 def _start_registry(
-    pool: Pool, config: Config, folder: Folder, quotas: dict[str, int]
+    pool: Pool, folder: Folder, min_distance: float, quotas: dict[str, int], avoided: list[Floats]
 ) -> Callable[[int, Floats, list[str]], list[str]]:
     """The actor's `admit`. If it dies, Ray starts another, which reads the journal, and asks again."""
     pool.connect()
     import ray
 
     actor: Any = ray.remote(IdentityRegistry).options(num_cpus=0, max_restarts=-1, max_task_retries=-1)
-    registry = actor.remote(folder, f"{CANDIDATES}registry", config.identities.min_distance, quotas)
+    registry = actor.remote(folder, f"{CANDIDATES}registry", min_distance, quotas, avoided)
 
     def admit(number: int, embeddings: Floats, genders: list[str]) -> list[str]:
         with unwrapped_errors():
@@ -107,17 +115,18 @@ def _start_registry(
     return admit
 
 
-def _refuse_if_hopeless(config: Config, embeddings: Floats) -> None:
+def _refuse_if_hopeless(config: Config, min_distance: float, embeddings: Floats) -> None:
     """If most pairs of faces are too close, the chance of admission at least halves with every identity."""
     if len(embeddings) < EVIDENCE:
         return
     typical = np.median(distance_matrix(embeddings, embeddings)[np.triu_indices(len(embeddings), 1)])
     settings = config.identities
-    if typical < settings.min_distance:
+    if typical < min_distance:
+        rule = "min_distance" if min_distance == settings.min_distance else "distinct"
         raise UnreachableDiversity(
-            f"identities.min_distance of {settings.min_distance} cannot be met: on {config.models.recogniser}, two "
+            f"identities.{rule} asks for {min_distance}, which cannot be met: on {config.models.recogniser}, two "
             f"faces at identities.truncation {settings.truncation} are typically {typical:.2f} apart. "
-            "Lower the first or raise the second. Thresholds do not carry over between recognisers."
+            "Loosen the first or raise the second. Thresholds do not carry over between recognisers."
         )
 
 
@@ -126,5 +135,6 @@ def _out_of_patience(config: Config, bases: Shard) -> SynmorphError:
     return SynmorphError(
         f"Stopped at {len(bases.rows)} identities, after {config.identities.patience} rejections in a row. The "
         f"commonest were {reasons}. Raise identities.patience to go on, or build into a new folder with a lower "
-        f"identities.min_distance ({config.identities.min_distance}) or looser passport settings."
+        f"identities.min_distance ({config.identities.min_distance}), identities.distinct=false, or looser passport "
+        "settings."
     )

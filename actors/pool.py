@@ -132,11 +132,12 @@ class Pool(ExitStack):
         while self.elastic and self._idle and time.monotonic() - self._idle[0][1] > IDLE_S:
             ray.kill(self._idle.pop(0)[0])
         working = len(self._busy) + len(self._idle)
-        for _ in range(min(self._limit(working) - working, waiting) - len(self._starting)):
+        for _ in range(min(self.capacity(working) - working, waiting) - len(self._starting)):
             worker = ray.remote(Worker).options(num_cpus=1, num_gpus=self.gpus_per_worker).remote()
             self._starting[worker.start.remote(self.witnesses)] = worker
 
-    def _limit(self, working: int) -> int:
+    def capacity(self, working: int = 0) -> int:
+        """How many workers to ask for, when so many are at work."""
         import ray
 
         if self.resources.workers:

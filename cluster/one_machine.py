@@ -79,6 +79,7 @@ def one_machine_cluster(nodes: int = 2, gpus: int = 0, idle_s: float = 30, port:
         environment = os.environ | private_environment(home) | AUTOSCALER
         environment["SYNMORPH_MODELS"] = str(store.root())
         environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"  # jobs run this Python
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(Path(__file__).parent)]))
         environment.pop("RAY_ADDRESS", None)
         (home / "token").write_text(environment["RAY_AUTH_TOKEN"])
         (home / "cluster.yaml").write_text(yaml.safe_dump(_autoscaler_config(nodes, gpus, idle_s, gcs_port)))
@@ -108,7 +109,7 @@ def _autoscaler_config(nodes: int, gpus: int, idle_s: float, gcs_port: int) -> d
         "idle_timeout_minutes": idle_s / 60,
         "provider": {
             "type": "external",
-            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "module": "one_machine_nodes.LocalNodes",
             "gcs_address": f"127.0.0.1:{gcs_port}",
             "head_node_id": HEAD,
             "use_node_id_as_ip": True,

@@ -26,6 +26,8 @@ from synmorph.toolkit import Toolkit
 
 QUIET = {"enable_access_log": False}
 MESSAGE_LIMIT, MESSAGE_BYTES = "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH", 1 << 30  # Serve's 4 MB is less than a photo
+# This process has read the environment already, and a handle opens its channel as soon as it exists.
+setattr(replica_wrapper, MESSAGE_LIMIT, MESSAGE_BYTES)
 
 
 class Replica:
@@ -73,7 +75,6 @@ def deployment(name: str, service: Service, cpus: float = 1) -> serve.Applicatio
 def caller(handle: DeploymentHandle) -> Call:
     # By value over gRPC. By reference, a photo would enter the object store, which spills to the disk.
     answer = handle.options(method_name="answer", _by_reference=False)
-    setattr(replica_wrapper, MESSAGE_LIMIT, MESSAGE_BYTES)  # this process has read the environment already
 
     async def call(request: Any) -> Any:
         try:

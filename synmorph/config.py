@@ -32,7 +32,21 @@ Names = Annotated[
 Share = Annotated[float, Field(ge=0, le=1)]
 CosineDistance = Annotated[float, Field(ge=0, le=2)]
 MatedKind = Literal["ifgs", "ifgd", "frpca"]
-Attribute = Literal["yaw", "pitch", "light", "smile", "age", "glasses", "headwear", "company", "clutter", "backdrop"]
+Attribute = Literal[
+    "yaw",
+    "pitch",
+    "light",
+    "smile",
+    "age",
+    "glasses",
+    "headwear",
+    "company",
+    "clutter",
+    "backdrop",
+    "redness",
+    "yellowness",
+    "blur",
+]
 
 
 class Models(Section):
@@ -52,19 +66,42 @@ class Passport(Section):
     min_eye_opening: NonNegativeFloat = 0.2
     max_bridge_edge: PositiveFloat = 10
     """More than this across the bridge of the nose is taken for glasses."""
+    max_mouth_opening: PositiveFloat = 0.1
+    """In inter-eye distances."""
+    min_sharpness: NonNegativeFloat = 9
 
 
 class Identities(Section):
     count: Annotated[int, Field(ge=1, le=10_000_000)] = 200
     dev: Share = 0.15
     test: Share = 0.25
-    truncation: Annotated[float, Field(gt=0, le=1.5)] = 0.8
+    truncation: Annotated[float, Field(gt=0, le=1.5)] = 1
     min_distance: CosineDistance = 0.45
+    distinct: bool = True
+    """No two identities may match at the recogniser's shipped threshold either, where it has one."""
+    steering: NonNegativeInt = 3
+    """A candidate that is too close to the identities so far is moved away and rendered again, up to this often."""
+    avoid: str | None = None
+    """A folder of real people's photos, which identities keep the same distance from. Nothing of them is stored."""
     min_age: Annotated[float, Field(ge=18, le=60)] = 30
     """As predicted from the latent, which errs by about 7 years: hence the margin over 18."""
-    neutral: dict[Attribute, float | None] = {"yaw": 0, "pitch": 0, "light": 0, "smile": 0.78, "backdrop": 0.62}
+    neutral: dict[Attribute, float | None] = {
+        "yaw": 0,
+        "pitch": 0,
+        "light": 0,
+        "smile": 0.78,
+        "backdrop": 0.62,
+        "redness": 17.5,
+        "yellowness": 15.5,
+    }
     """Attributes that are set to a value."""
-    at_most: dict[Attribute, float | None] = {"glasses": 1.1, "headwear": -0.05, "company": 0, "clutter": 0.1}
+    at_most: dict[Attribute, float | None] = {
+        "glasses": 1.1,
+        "headwear": -0.05,
+        "company": 0,
+        "clutter": 0.1,
+        "blur": -2.85,
+    }
     """Attributes that are lowered to a value where they exceed it."""
     patience: PositiveInt = 300
     """The build stops after this many candidates in a row are rejected."""
@@ -86,6 +123,8 @@ class Edited(Section):
     """A random move that leaves the attributes alone, as a share of the spread between people."""
     attempts: PositiveInt = 4
     """A rejected sample is drawn again, with smaller edits."""
+    gate: Share = 0
+    """The share of samples that look as if a gate's camera took them."""
 
 
 class Frpca(Section):
@@ -97,9 +136,22 @@ class Frpca(Section):
 class Mated(Section):
     kinds: Names[MatedKind] = ("ifgs", "ifgd", "frpca")
     max_distance: CosineDistance = 0.45
-    ifgs: Edited = Edited(edits={"light": 0.2, "age": 6, "smile": 0.05, "backdrop": 0.2}, jitter=0.25)
+    ifgs: Edited = Edited(
+        edits={"light": 0.2, "age": 6, "smile": 0.05, "backdrop": 0.2, "redness": 3, "yellowness": 4}, jitter=0.25
+    )
     ifgd: Edited = Edited(
-        edits={"yaw": 18, "pitch": 8, "light": 0.45, "smile": 0.45, "age": 10, "backdrop": 0.2}, jitter=0.25
+        edits={
+            "yaw": 18,
+            "pitch": 8,
+            "light": 0.45,
+            "smile": 0.45,
+            "age": 10,
+            "backdrop": 0.2,
+            "redness": 4,
+            "yellowness": 6,
+        },
+        jitter=0.25,
+        gate=0.5,
     )
     frpca: Frpca = Frpca()
 
@@ -135,9 +187,13 @@ class Mipgan(Section):
 
 
 class Morphs(Section):
-    methods: Names[str] = ("ubo", "opencv", "latent", "mipgan")
+    methods: Names[str] = ("ubo", "opencv", "varied", "latent", "mipgan")
     alpha: Share = 0.5
     """The second parent's share."""
+    any_parent: bool = True
+    """A parent is its person's base or an IFGS image. With bases alone, whatever marks an IFGS image says bona fide."""
+    keep_backdrop: bool = True
+    """`opencv` takes what lies around the head from one parent. A dissolved backdrop would give the label away."""
     caps: dict[str, PositiveFloat | None] = {"mipgan": 1}
     """For a slow method, how many pairs it takes for each identity in the dataset."""
     mipgan: Mipgan = Mipgan()
@@ -151,6 +207,8 @@ class Config(Section):
     identities: Identities = Identities()
     passport: Passport = Passport()
     mated: Mated = Mated()
+    controls: NonNegativeInt = 3
+    """For each generated identity: enrolment images that were processed as a morph might be, and are bona fide."""
     pairs: Pairs = Pairs()
     morphs: Morphs = Morphs()
     compress: bool = False
@@ -181,8 +239,10 @@ def grown(stored: Config, wanted: Config, morphed: bool = True) -> Config:
         free += [f"morphs.{method}", f"morphs.caps.{method}"]
     if not (morphed and set(GENERATIVE) & set(stored.morphs.methods)):
         free.append("morphs.projection_steps")
+    if not (morphed and "opencv" in stored.morphs.methods):
+        free.append("morphs.keep_backdrop")
     if not morphed:  # nothing depends on the pairs or the methods yet
-        free += ["pairs", "morphs.alpha", "morphs.caps"]
+        free += ["pairs", "morphs.alpha", "morphs.any_parent", "morphs.caps"]
     before, after = dict(flatten(stored.model_dump())), dict(flatten(wanted.model_dump()))
     changed = [
         f"{key} from {before.get(key)!s:.60} to {after.get(key)!s:.60}"

@@ -42,7 +42,7 @@ def dedicate_process(threads: int) -> None:
         # glibc gives large blocks back at once, and faulting them in again costs more than a render's arithmetic.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 def in_batches(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +46,10 @@ class Folder:
         root = self._path(name).rstrip("/")
         entries = self._fs.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=recursive))
         return sorted(entry.path[len(root) + 1 :] for entry in entries if entry.is_file or not recursive)
+
+    def sizes(self, names: Iterable[str]) -> Iterator[int]:
+        """In bytes, and 0 for a file that is missing."""
+        return (entry.size or 0 for entry in self._fs.get_file_info([self._path(name) for name in names]))
 
     def require_empty(self) -> None:
         """Refuse a place where synmorph could overwrite someone's files. Hidden ones do not count."""

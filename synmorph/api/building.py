@@ -21,8 +21,9 @@ from synmorph.errors import SynmorphError
 from synmorph.folder import PARTIAL, Folder
 from synmorph.generators.directions import SHIPPED, Directions
 from synmorph.health.timing import worker_seconds
-from synmorph.identities.base import CANDIDATES, UnreachableDiversity
+from synmorph.identities.base import CANDIDATES
 from synmorph.identities.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
+from synmorph.identities.separation import UnreachableDiversity
 from synmorph.settings import validate
 from synmorph.weights import store
 
@@ -83,7 +84,7 @@ def dry_run(out: str | os.PathLike[str], preset: str | None = None, **options: U
     sizes |= {"images": planned.images, "bytes": planned.images * BYTES_PER_IMAGE[info.compressed or config.compress]}
     if not missing and not info.imported:
         with Pool(options.get("resources")) as pool:
-            seconds, workers = pool.call(worker_seconds, config, planned), pool._limit(0)
+            seconds, workers = pool.call(worker_seconds, config, planned), pool.capacity()
             sizes |= {"workers": workers, "hours": seconds / 3600 / workers}
     return asdict(planned) | sizes | {"missing_models": missing, "config": config.model_dump(mode="json")}
 

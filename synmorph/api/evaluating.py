@@ -18,10 +18,12 @@ from synmorph.datasets.side_tables import LANDMARKS
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.attack_section import report_attacks
 from synmorph.evaluation.embedded import Embedded
-from synmorph.evaluation.features import PORTRAIT, QUALITY
+from synmorph.evaluation.features import PORTRAIT, QUALITY, SURFACE
 from synmorph.evaluation.quality_section import quality_table, report_quality
 from synmorph.evaluation.recognition_section import report_recognition
 from synmorph.evaluation.report import Report
+from synmorph.evaluation.shortcut_section import report_shortcuts
+from synmorph.evaluation.shortcuts import audit
 from synmorph.evaluation.vulnerability import vulnerability
 from synmorph.faces import detection
 from synmorph.files import write_file
@@ -71,7 +73,9 @@ def evaluate(
 
     toolkit = _prepare(recognisers, measures)
     with _pool(resources, data, other) as pool:
-        found, read = gather_features(pool, data.folder, manifest, [*recognisers, *measures, PORTRAIT], toolkit)
+        found, read = gather_features(
+            pool, data.folder, manifest, [*recognisers, *measures, PORTRAIT, SURFACE], toolkit
+        )
         theirs = None
         if other:
             features, _ = gather_features(pool, other.folder, other.manifest, [*measures, PORTRAIT], toolkit)
@@ -93,6 +97,8 @@ def evaluate(
     summary["attack"] = vulnerability(manifest, trials, seen, known)
     report_attacks(report, summary["attack"], data.info, sotamd)
     summary["recognisers"] = report_recognition(report, trials, seen, known)
+    sizes = dict(zip(manifest["id"], data.folder.sizes(manifest["path"]), strict=True))
+    summary["shortcuts"] = report_shortcuts(report, audit(manifest, found[SURFACE], sizes))
     faces = data if show_faces or data.is_synthetic else None
     summary["quality"] = report_quality(report, quality_table(manifest, found, measures), theirs, measures, faces)
     write_file(folder / "FRS_Info.json", json.dumps({name: [known[name].distance, False] for name in seen}).encode())

@@ -31,7 +31,7 @@ def build(
     assignments: Assignments = None,
     identities: Annotated[int | None, typer.Option(help="How many people.")] = None,
     seed: Annotated[int | None, typer.Option(help="One seed gives one dataset.")] = None,
-    methods: Annotated[str | None, typer.Option(help="Of ubo, opencv, latent and mipgan, with commas.")] = None,
+    methods: Annotated[str | None, typer.Option(help="Of ubo, opencv, varied, latent, mipgan, with commas.")] = None,
     pairs: Annotated[Path | None, typer.Option(help="A CSV of identity and identity_b to morph.")] = None,
     until: Annotated[Literal["identities", "mated"] | None, typer.Option(help="Stop after this stage.")] = None,
     workers: Workers = None,
@@ -62,7 +62,8 @@ def build(
         print_json(building.dry_run(out, preset, **arguments))
     else:
         plan = building.dry_run(out, preset, **arguments)
-        print_table(["type", "images"], {"base": plan["identities"], **plan["mated"], **plan["morphs"]}.items())
+        counts = {"base": plan["identities"], **plan["mated"], "control": plan["controls"], **plan["morphs"]}
+        print_table(["type", "images"], counts.items())
         print(f"Up to {plan['images']:,} images, about {plan['bytes'] / 1e9:,.1f} GB.")
         if plan["hours"] is not None:
             print(f"About {plan['hours']:,.2f} hours with --workers {plan['workers']}, by a short timed sample.")

@@ -16,7 +16,7 @@ def morph(
     a: Annotated[Path, typer.Argument(help="A portrait. Up to alpha 0.5 it gives the background.")],
     b: Annotated[Path, typer.Argument(help="Another portrait.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The PNG file to write.")],
-    method: Annotated[str, typer.Option(help="ubo, opencv, latent or mipgan.")] = "ubo",
+    method: Annotated[str, typer.Option(help="ubo, opencv, varied, latent or mipgan.")] = "ubo",
     alpha: Annotated[float, typer.Option(help="The share of B, from 0 to 1.")] = 0.5,
     preset: Preset = None,
     assignments: Assignments = None,

@@ -7,14 +7,21 @@ the gender unless the user brought a column of that name.
 import pandas as pd
 
 from synmorph.datasets.dataset import image_types
+from synmorph.datasets.manifest import RECONSTRUCTED
 
 ATTEMPTS = 10  # as in the MAP paper
 
 
 def single_image_trials(manifest: pd.DataFrame) -> pd.DataFrame:
-    """Every image that could be in a document. Generated probes and controls are not; any imported photo is."""
-    documents = (manifest["kind"] == "photo") | ((manifest["role"] == "enrolment") & (manifest["kind"] != "control"))
+    """Every image that could be in a document. Generated probes and reconstructions are not; any imported photo is."""
+    enrolled = (manifest["role"] == "enrolment") & (manifest["processing"] != RECONSTRUCTED)
+    documents = (manifest["kind"] == "photo") | enrolled
     return _documents(manifest[documents]).assign(probe_id=None).reset_index(drop=True)
+
+
+def without_lone_controls(trials: pd.DataFrame) -> pd.DataFrame:
+    """Controls go with `varied` morphs. Beside other morphs alone, being processed would mean bona fide."""
+    return trials if (trials["type"] == "varied").any() else trials[trials["type"] != "control"]
 
 
 def differential_trials(manifest: pd.DataFrame, attempts: int = ATTEMPTS) -> pd.DataFrame:

@@ -10,6 +10,8 @@ MANIFEST = "manifest.parquet"
 
 Kind = Literal["base", "ifgs", "ifgd", "frpca", "photo", "control", "morph"]
 SPLITS = ("train", "dev", "test")
+RECONSTRUCTED = "reconstructed"
+"""The `processing` of a control that is the generator's version of a photo."""
 
 
 @dataclass(frozen=True, kw_only=True)

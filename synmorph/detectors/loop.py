@@ -41,7 +41,7 @@ class TrainingLoop:
                 break
             torch.manual_seed(derive_seed(self.seed, "dropout", steps[0]))
             self.detector.network.train()
-            loss = torch.stack([self._step(step) for step in steps.tolist()]).mean().item()
+            loss = torch.stack([self.step(step) for step in steps.tolist()]).mean().item()
             if not math.isfinite(loss):
                 break
             self._check((int(steps[-1]) + 1) * self.settings.batch, loss, len(stretches[0]) * self.settings.batch)
@@ -62,7 +62,7 @@ class TrainingLoop:
         dtype = fast_dtype(self.device)
         return torch.autocast(torch.device(self.device).type, dtype, enabled=dtype != torch.float32)
 
-    def _step(self, step: int) -> torch.Tensor:
+    def step(self, step: int) -> torch.Tensor:
         rng = derive_rng(self.seed, "batch", step)
         rows = self.train.draw(rng, self.settings.batch)
         crops = np.stack([self.settings.augmentation.apply(crop, rng) for crop in self.train.inputs[rows]])

@@ -11,10 +11,10 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from synmorph.config import Names
-from synmorph.datasets.comparisons import differential_trials, single_image_trials
+from synmorph.datasets.comparisons import differential_trials, single_image_trials, without_lone_controls
 from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.manifest import RECONSTRUCTED
 from synmorph.errors import SynmorphError
-from synmorph.morphing.shards import RECONSTRUCTED
 from synmorph.settings import Section
 
 HASHES = ("image_sha256", "probe_sha256", "parent_a_sha256", "parent_b_sha256")
@@ -37,7 +37,7 @@ def select(dataset: Dataset, selection: Selection, differential: bool, splits: S
     if selection.methods is not None:
         _require(dataset, "morphs", selection.methods, manifest["method"], "Add them with `synmorph build --methods`.")
         trials = trials[(trials["label"] == "bonafide") | trials["type"].isin(selection.methods)]
-    return with_files(dataset, trials[trials["split"].isin(splits)])
+    return with_files(dataset, without_lone_controls(trials[trials["split"].isin(splits)]))
 
 
 def with_files(dataset: Dataset, trials: pd.DataFrame) -> pd.DataFrame:

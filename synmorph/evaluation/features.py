@@ -12,6 +12,7 @@ from synmorph.catalogue import Catalogue, Entry
 from synmorph.datasets.dataset import read_image
 from synmorph.datasets.side_tables import LANDMARKS, embeddings_table
 from synmorph.errors import FailureToAcquire
+from synmorph.evaluation.shortcuts import surface_traits
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.face import Face
 from synmorph.faces.pose import landmark_pose
@@ -35,7 +36,7 @@ QUALITY: Catalogue[QualityMeasure] = Catalogue(
         "faceqnet": Entry("synmorph.evaluation.faceqnet:load", ("faceqnet", "mtcnn-pnet", "mtcnn-rnet", "mtcnn-onet")),
     },
 )
-PORTRAIT = "portrait"
+PORTRAIT, SURFACE = "portrait", "surface"
 PORTRAIT_MEASURES = ("yaw", "pitch", "roll", "eye_opening", "inter_eye_distance", "sharpness")
 FAILED = np.empty(0, np.float32)
 
@@ -58,11 +59,13 @@ class Request:
 
 
 def extractor(toolkit: Toolkit, feature: str) -> Extractor:
-    """A feature is LANDMARKS, PORTRAIT, or the name of a quality measure or of a recogniser."""
+    """A feature is LANDMARKS, PORTRAIT, SURFACE, or the name of a quality measure or of a recogniser."""
     if feature == LANDMARKS:
         return Extractor(LANDMARKS, lambda image, face: face.landmarks, np.stack)
     if feature == PORTRAIT:
         return Extractor(f"quality/{PORTRAIT}", _portrait_measures, np.array)
+    if feature == SURFACE:
+        return Extractor(f"quality/{SURFACE}", surface_traits, np.stack)
     if feature in QUALITY:
         measure = toolkit.load(QUALITY, feature)
         return Extractor(f"quality/{feature}-{measure.fingerprint}", measure.crop, measure.score)

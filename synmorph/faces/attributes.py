@@ -12,11 +12,12 @@ EYES = np.array([[96.0, 120.0], [160.0, 120.0]])  # where FFHQ's framing puts th
 
 
 class Portrait:
-    """A face in grey, upright and at one scale."""
+    """A face, upright and at one scale."""
 
     def __init__(self, image: Image, face: Face) -> None:
         transform = similarity_transform(face.eyes, EYES)
-        self.grey = cv2.cvtColor(warp_crop(image, transform, (SIDE, SIDE), cv2.BORDER_REPLICATE), cv2.COLOR_RGB2GRAY)
+        self.colour = warp_crop(image, transform, (SIDE, SIDE), cv2.BORDER_REPLICATE)
+        self.grey = cv2.cvtColor(self.colour, cv2.COLOR_RGB2GRAY)
         self.points = transform_points(face.landmarks, transform)
 
     @property
@@ -54,6 +55,12 @@ class Portrait:
     def sharpness(self) -> float:
         """The standard deviation of the Laplacian inside the face, in grey levels."""
         return float(cv2.Laplacian(self.grey, cv2.CV_32F)[self._mask(self.points) > 0].std())
+
+    @property
+    def skin(self) -> Floats:
+        """The face's mean colour in CIELAB."""
+        mean = np.array(cv2.mean(self.colour, self._mask(self.points))[:3], np.float32) / 255
+        return cv2.cvtColor(mean[None, None], cv2.COLOR_RGB2LAB)[0, 0]
 
     @property
     def clutter(self) -> float:

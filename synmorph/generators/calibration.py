@@ -58,6 +58,9 @@ def measure(image: Image, detector: FaceDetector, pose_of: PoseEstimator) -> dic
         "glasses": float(np.log(portrait.bridge_edge + 0.5)),
         "clutter": portrait.clutter,
         "backdrop": portrait.backdrop,
+        "redness": float(portrait.skin[1]),
+        "yellowness": float(portrait.skin[2]),
+        "blur": -float(np.log(portrait.sharpness + 0.5)),
     }
 
 

@@ -70,6 +70,5 @@ class Directions:
         prediction far more than the face.
         """
         covariance = self.components.T @ self.components
-        covariance += SHRINKAGE * covariance.diagonal().mean() * np.eye(len(covariance))
-        spread = covariance @ self.normals.T
+        spread = (covariance + SHRINKAGE * covariance.diagonal().mean() * np.eye(len(covariance))) @ self.normals.T
         return spread @ np.linalg.pinv(self.normals @ spread)

@@ -97,20 +97,24 @@ class MobileStyleGAN(Generator):
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         return self._finish(self._outline(w, noise), w, noise)
 
-    def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
-        """The last two blocks are most of the work. The sketch has a linear head instead, fitted to these images."""
+    def exact_and_sketch(
+        self, w: Tensor, noise: Sequence[Tensor], side: int, rendered: Tensor | None = None
+    ) -> tuple[Tensor, Sketch]:
+        """The last blocks are most of the work. Gradients and the sketch take a linear head instead, fitted here."""
         if side > SKETCH_SIDE:
             return super().exact_and_sketch(w, noise, side)
         outline = self._outline(w, noise)
-        images = resize(self._finish(outline, w, noise), SKETCH_SIDE)
-        anchor, origin = images.detach(), outline.detach().float()
-        heads = _least_squares(origin, F.pixel_unshuffle(anchor, 2))
+        origin, ratio = outline.detach().float(), SKETCH_SIDE // outline.shape[-1]
+        anchor = resize(
+            self._finish(outline.detach(), w.detach(), noise) if rendered is None else rendered, SKETCH_SIDE
+        )
+        heads = _least_squares(origin, F.pixel_unshuffle(anchor, ratio))
 
-        def sketch(w: Tensor) -> Tensor:
-            change = torch.einsum("nchw,nco->nohw", self._outline(w, noise) - origin, heads)
-            return resize(anchor + F.pixel_shuffle(change, 2), side)
+        def draw(outline: Tensor) -> Tensor:
+            change = (outline - origin).permute(0, 2, 3, 1) @ heads[:, None]
+            return resize(anchor + F.pixel_shuffle(change.permute(0, 3, 1, 2), ratio), side)
 
-        return resize(images, side), sketch
+        return draw(outline), lambda w: draw(self._outline(w, noise))
 
     def _outline(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         """The features at 128 px."""
@@ -131,7 +135,8 @@ class MobileStyleGAN(Generator):
 
 def _least_squares(features: Tensor, pixels: Tensor) -> Tensor:
     """For each image, the (channels, outputs) matrix that best gives its pixels from its features."""
-    x, y = (maps[..., ::2, ::2].flatten(2) for maps in (features, pixels))
+    stride = features.shape[-1] // 64
+    x, y = (maps[..., ::stride, ::stride].flatten(2) for maps in (features, pixels))
     x = x - x.mean(2, keepdim=True)
     gram = x @ x.mT
     ridge = 1e-2 * gram.diagonal(dim1=1, dim2=2).mean(1)[:, None, None] * torch.eye(x.shape[1], device=x.device)

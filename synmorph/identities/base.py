@@ -1,6 +1,7 @@
 """Base samples (SynMorph 3.1): candidates for an identity, neutralised and checked as passport photos."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from synmorph.arrays import Floats
 from synmorph.config import Config
 from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard
-from synmorph.errors import SynmorphError
-from synmorph.identities.inspection import inspect
+from synmorph.identities.inspection import POSE, Sample, inspect, passport_fault
+from synmorph.identities.separation import Crowd, UnreachableDiversity
 from synmorph.seeds import derive_rng, derive_seed
 from synmorph.toolkit import Toolkit
 
@@ -30,14 +31,11 @@ class Candidate(NamedTuple):
         return f"{config.models.generator}-{config.seed}-{self.gender[0]}{self.number:06d}"
 
 
-def render_candidates(toolkit: Toolkit, config: Config, shard: Shard, candidates: Sequence[Candidate]) -> None:
+def render_candidates(
+    toolkit: Toolkit, config: Config, shard: Shard, candidates: Sequence[Candidate], crowd: Crowd | None
+) -> None:
     """Write the candidates that pass the checks as a shard under CANDIDATES. The registry decides on them next."""
-    latents = np.stack([neutral_latent(toolkit, config, candidate) for candidate in candidates])
-    seeds = [derive_seed(config.seed, "base noise", *candidate) for candidate in candidates]
-    for candidate, sample in zip(candidates, inspect(toolkit, config, latents, seeds, passport=True), strict=True):
-        if isinstance(sample, str):
-            shard.rejections[f"base: {sample}"] += 1
-            continue
+    for candidate, sample in _passport_photos(toolkit, config, candidates, crowd, shard.rejections):
         identity = candidate.identity(config)
         row = Row(
             id=f"{identity}-base",
@@ -51,6 +49,33 @@ def render_candidates(toolkit: Toolkit, config: Config, shard: Shard, candidates
     shard.commit(under=CANDIDATES)
 
 
+def _passport_photos(
+    toolkit: Toolkit, config: Config, candidates: Sequence[Candidate], crowd: Crowd | None, rejections: Counter[str]
+) -> Iterator[tuple[Candidate, Sample]]:
+    from synmorph.identities.steering import steer  # a driver never waits for torch
+
+    latents = {candidate: neutral_latent(toolkit, config, candidate) for candidate in candidates}
+    for moves_left in reversed(range(1 + config.identities.steering)):
+        seeds = [derive_seed(config.seed, "base noise", *candidate) for candidate in latents]
+        samples = inspect(toolkit, config, np.stack(list(latents.values())), seeds, passport=False)
+        tried, latents = latents, {}
+        for candidate, seed, sample in zip(tried, seeds, samples, strict=True):
+            if isinstance(sample, str):
+                rejections[f"base: {sample}"] += 1
+                continue
+            fault = passport_fault(toolkit, config, sample.image, sample.face)
+            crowded = crowd is not None and not crowd.has_room_for(sample.embedding)
+            if moves_left and (fault == POSE or (crowded and not fault)):
+                rejections["base: steered"] += 1
+                latents[candidate] = steer(toolkit, config, sample, seed, crowd if crowded else None)
+            elif fault:
+                rejections[f"base: {fault}"] += 1
+            else:
+                yield candidate, sample
+        if not latents:
+            return
+
+
 def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Floats:
     """An adult of the candidate's gender, facing the camera, evenly lit and not smiling."""
     settings, directions = config.identities, toolkit.directions(config.models)
@@ -61,10 +86,11 @@ def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Fl
         seen = directions.predict(draws)
         fits = (seen["age"] >= settings.min_age) & (seen["gender"] * GENDERS[candidate.gender] >= GENDER_MARGIN)
         if fits.any():
-            first = int(fits.argmax())
-            targets: dict[str, float] = {
-                name: min(seen[name][first], top) for name, top in settings.at_most.items() if top is not None
-            }
+            limits = {name: top for name, top in settings.at_most.items() if top is not None}
+            # An edit that has to take off a whole hat or hand leaves traces of it.
+            excess = sum((seen[name] - top).clip(0) / seen[name].std() for name, top in limits.items())
+            first = int(np.where(fits, excess, np.inf).argmin())
+            targets: dict[str, float] = {name: min(seen[name][first], top) for name, top in limits.items()}
             targets.update((name, value) for name, value in settings.neutral.items() if value is not None)
             targets["age"] = max(targets.get("age", seen["age"][first]), settings.min_age)
             return directions.edit(draws[first], targets)
@@ -72,7 +98,3 @@ def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Fl
         f"None of {MAX_DRAWS} latents is clearly {candidate.gender} and at least {settings.min_age} years old. "
         f"Raise identities.truncation ({settings.truncation}), or lower identities.min_age."
     )
-
-
-class UnreachableDiversity(SynmorphError):
-    """The settings can never give a set of identities, so there is nothing to resume."""

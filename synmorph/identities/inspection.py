@@ -1,6 +1,6 @@
 """Render latents, and see whether each shows a usable face."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,11 @@ from synmorph.errors import FailureToAcquire
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.detection import MultipleFaces
 from synmorph.faces.face import Face
+from synmorph.faces.processing import gate
+from synmorph.seeds import derive_rng
 from synmorph.toolkit import Toolkit
+
+POSE = "pose"
 
 
 @dataclass(frozen=True)
@@ -22,19 +26,29 @@ class Sample:
     vectors: dict[str, Floats]
     """Its entries in the dataset's side tables."""
 
+    @property
+    def face(self) -> Face:
+        return Face(self.vectors[LANDMARKS])
+
 
 def inspect(
-    toolkit: Toolkit, config: Config, latents: Floats, seeds: Sequence[int], passport: bool
+    toolkit: Toolkit,
+    config: Config,
+    latents: Floats,
+    seeds: Sequence[int],
+    passport: bool,
+    at_gate: Collection[int] = (),
 ) -> list[Sample | str]:
-    """For each latent, a sample or the reason for rejecting it."""
+    """For each latent, a sample or the reason for rejecting it. The seeds in `at_gate` go through a gate's camera."""
     recogniser = toolkit.recogniser(config.models.recogniser)
     images = toolkit.generator(config.models.generator).render(latents, seeds)
+    images = [gate(one, derive_rng(seed)) if seed in at_gate else one for one, seed in zip(images, seeds, strict=True)]
     results: dict[int, Sample | str] = {}
     accepted: dict[int, tuple[Face, Image]] = {}
     for place, image in enumerate(images):
         try:
             face = toolkit.detector.find(image, alone=True)
-            if passport and (fault := _passport_fault(toolkit, config, image, face)):
+            if passport and (fault := passport_fault(toolkit, config, image, face)):
                 results[place] = fault
             else:
                 accepted[place] = face, recogniser.crop(image, face)
@@ -49,11 +63,15 @@ def inspect(
     return [results[place] for place in range(len(images))]
 
 
-def _passport_fault(toolkit: Toolkit, config: Config, image: Image, face: Face) -> str | None:
+def passport_fault(toolkit: Toolkit, config: Config, image: Image, face: Face) -> str | None:
     portrait = Portrait(image, face)
     if portrait.eye_opening < config.passport.min_eye_opening:
         return "closed eyes"
     if portrait.bridge_edge > config.passport.max_bridge_edge:
         return "glasses"
+    if portrait.mouth_opening > config.passport.max_mouth_opening:
+        return "open mouth"
+    if portrait.sharpness < config.passport.min_sharpness:
+        return "blur"
     pose = toolkit.pose(config.models.pose)(image, face)
-    return "pose" if max(abs(pose.yaw), abs(pose.pitch)) > config.passport.max_angle else None
+    return POSE if max(abs(pose.yaw), abs(pose.pitch)) > config.passport.max_angle else None

@@ -40,6 +40,7 @@ def render_mated(toolkit: Toolkit, config: Config, shard: Shard, kind: MatedKind
                 kind=kind,
                 role="enrolment" if kind == "ifgs" else "probe",
                 capture=f"{kind}{number:02d}",
+                processing="gate" if sampler.at_gate(number) else None,
                 edits=json.dumps({name: round(scale, 4) for name, scale in edit.scales.items()}),
             )
             shard.add(row, sample.image, sample.vectors)
@@ -53,6 +54,11 @@ class _Sampler:
         assert subject.latent is not None, "only generated identities get mated samples"
         self.latent = subject.latent
         self.key = (config.seed, kind, subject.row.id)
+
+    def at_gate(self, number: int) -> bool:
+        """Spread evenly over the numbers, starting with a plain one."""
+        share = getattr(getattr(self.config.mated, self.kind), "gate", 0)
+        return int((number + 1) * share) > int(number * share)
 
     def along_attributes(self, numbers: list[int]) -> dict[int, tuple[Edit, Sample]]:
         """IFGS and IFGD."""
@@ -103,7 +109,8 @@ class _Sampler:
             return
         latents = np.stack([edit.latent for edit in edits.values()])
         seeds = [derive_seed(*self.key, "noise", number) for number in edits]
-        samples = inspect(self.toolkit, self.config, latents, seeds, passport=self.kind == "ifgs")
+        at_gate = [seed for number, seed in zip(edits, seeds, strict=True) if self.at_gate(number)]
+        samples = inspect(self.toolkit, self.config, latents, seeds, self.kind == "ifgs", at_gate)
         for (number, edit), sample in zip(edits.items(), samples, strict=True):
             if isinstance(sample, str):
                 self.shard.rejections[f"{self.kind}: {sample}"] += 1

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -58,6 +58,14 @@ def pair_up(subjects: Sequence[Subject], config: Config) -> list[Pair]:
             # The first parent gives the background, so neither the claimant nor a low id should always be first.
             ranked.append((rank, (b, a) if derive_seed(config.seed, "order", a.row.id, b.row.id) % 2 else (a, b)))
     return [pair for _, pair in sorted(ranked, key=lambda entry: entry[0])][: settings.most_similar]
+
+
+def draw_parents(pair: Pair, stand_ins: Mapping[str, Sequence[Subject]], seed: int) -> Pair:
+    """For each of the two, one of the images that may stand in for it."""
+    key = (seed, "parents", *(subject.row.id for subject in pair))
+    choices = (stand_ins.get(subject.row.id, [subject]) for subject in pair)
+    a, b = (images[derive_seed(*key, side) % len(images)] for side, images in enumerate(choices))
+    return a, b
 
 
 def _listed(subjects: Sequence[Subject], names: Sequence[tuple[str, str]]) -> list[Pair]:

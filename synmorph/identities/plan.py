@@ -25,12 +25,13 @@ class Plan:
     identities: int
     splits: dict[str, int]
     mated: dict[str, int]
+    controls: int
     pairs: int
     morphs: dict[str, int]
 
     @property
     def images(self) -> int:
-        return self.identities + sum(self.mated.values()) + sum(self.morphs.values())
+        return self.identities + sum(self.mated.values()) + self.controls + sum(self.morphs.values())
 
 
 def plan(config: Config, until: Until | None = None) -> Plan:
@@ -42,6 +43,7 @@ def plan(config: Config, until: Until | None = None) -> Plan:
         identities=people.count,
         splits={split: sum(sizes[split] for sizes in groups) for split in groups[0]},
         mated={kind: people.count * getattr(config.mated, kind).count for kind in kinds},
+        controls=0 if until else people.count * config.controls,
         pairs=pairs,
         morphs={
             name: method_cap(config, name, people.count, pairs) for name in ([] if until else config.morphs.methods)
@@ -54,7 +56,7 @@ def plan_imported(config: Config, manifest: pd.DataFrame) -> Plan:
     sizes = people.value_counts(["split", "gender"], dropna=False)
     pairs = planned_pairs(config, [(split, size) for (split, _), size in sizes.items()])
     morphs = {name: method_cap(config, name, len(people), pairs) for name in config.morphs.methods}
-    return Plan(len(people), people["split"].value_counts().to_dict(), {}, pairs, morphs)
+    return Plan(len(people), people["split"].value_counts().to_dict(), {}, 0, pairs, morphs)
 
 
 def planned_pairs(config: Config, groups: Sequence[tuple[str, int]]) -> int:

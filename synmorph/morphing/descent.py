@@ -7,7 +7,7 @@ from torch import Tensor
 
 from synmorph.arrays import Floats
 from synmorph.config import Mipgan
-from synmorph.generators.generator import Generator
+from synmorph.generators.generator import Generator, resize
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 """From images in 0..1 and their latents to (N,)."""
@@ -20,9 +20,12 @@ def descend(
     w = generator.styles(start).clone().requires_grad_()
     noise = generator.noise(seeds)
     optimiser = torch.optim.Adam([w])
+    side = min(settings.size, generator.resolution)
     for step, rate in enumerate(rates):
-        if step % settings.exact_every == 0:
-            images, sketch = generator.exact_and_sketch(w, noise, min(settings.size, generator.resolution))
+        if settings.exact_every == 1:
+            images = resize(generator(w, noise), side)
+        elif step % settings.exact_every == 0:
+            images, sketch = generator.exact_and_sketch(w, noise, side)
         else:
             images = sketch(w)
         optimiser.zero_grad()

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from synmorph.arrays import Floats
+from synmorph.arrays import Floats, Image
 from synmorph.config import Mipgan
 from synmorph.errors import SynmorphError
 from synmorph.faces.alignment import invert, reduction
+from synmorph.faces.face import Face
 from synmorph.generators.generator import resize
 from synmorph.morphing.method import Parent
 from synmorph.morphing.ms_ssim import ms_ssim
@@ -47,13 +48,7 @@ class Critic:
         self.size = settings.size
 
     def placements(self, parents: Sequence[Parent]) -> Floats:
-        """(N, 2, 3): from each parent's image, shrunk to the losses' size, to its recogniser crop."""
-        placed = []
-        for parent in parents:
-            ratio = len(parent.image) / self.size
-            enlarge = np.array([[ratio, 0, (ratio - 1) / 2], [0, ratio, (ratio - 1) / 2], [0, 0, 1]])
-            placed.append(self.recogniser.transform(parent.image, parent.face) @ enlarge)
-        return np.stack(placed)
+        return np.stack([placement(self.recogniser, parent.image, parent.face, self.size) for parent in parents])
 
     @torch.no_grad()
     def of_parents(self, parents: Sequence[Parent]) -> Appearance:
@@ -65,6 +60,13 @@ class Critic:
         pixels = resize(images, self.size)
         crops = crop(pixels, placements, self.recogniser.size)
         return Appearance(pixels, self.perceptual(resize(pixels, PERCEPTUAL_SIDE)), self.recogniser(crops * 255))
+
+
+def placement(recogniser: RecognitionNetwork, image: Image, face: Face, side: int) -> Floats:
+    """From a square image, once it is shrunk to `side`, to its recogniser crop."""
+    ratio = len(image) / side
+    enlarge = np.array([[ratio, 0, (ratio - 1) / 2], [0, ratio, (ratio - 1) / 2], [0, 0, 1]])
+    return recogniser.transform(image, face) @ enlarge
 
 
 def crop(images: Tensor, transforms: Floats, side: int) -> Tensor:

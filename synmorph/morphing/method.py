@@ -29,12 +29,20 @@ class Couple:
     """The share of `b`."""
     seed: int = 0
 
+    @property
+    def host(self) -> Literal["a", "b"]:
+        """The parent in whose frame a landmark morph is made."""
+        return "a" if self.alpha <= 0.5 else "b"
+
 
 @dataclass(frozen=True)
 class Morph:
     image: Image
     background: Literal["a", "b"] | None = None
     latent: Floats | None = None
+    alpha: float | None = None
+    """If the method chose its own."""
+    processing: str | None = None
 
 
 Method = Callable[["Toolkit", Config, Sequence[Couple]], list[Morph]]
@@ -44,9 +52,9 @@ METHODS: Catalogue[list[Morph]] = Catalogue(
     {
         "ubo": Entry("synmorph.morphing.ubo:morph"),
         "opencv": Entry("synmorph.morphing.opencv:morph"),
+        "varied": Entry("synmorph.morphing.varied:morph"),
         "latent": Entry("synmorph.morphing.latent:morph"),
         "mipgan": Entry("synmorph.morphing.mipgan:morph"),
     },
 )
 """Each target is a `Method`."""
-from synmorph.config import GENERATIVE as GENERATIVE

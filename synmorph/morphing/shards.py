@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from synmorph.config import GENERATIVE, Config
 from synmorph.datasets.dataset import read_image
-from synmorph.datasets.manifest import Row
+from synmorph.datasets.manifest import RECONSTRUCTED, Row
 from synmorph.datasets.shard import Shard
 from synmorph.datasets.side_tables import LATENTS
 from synmorph.faces.face import Face
@@ -15,8 +15,6 @@ from synmorph.identities.subject import Subject
 from synmorph.morphing.method import METHODS, Couple, Parent
 from synmorph.seeds import derive_seed
 from synmorph.toolkit import Toolkit
-
-RECONSTRUCTED = "reconstructed"
 
 
 def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, pairs: Sequence[Pair]) -> None:
@@ -29,7 +27,7 @@ def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, p
         parents = {key: framed(photo, side, photo.latent) for key, photo in stored.items()}
 
     alpha = config.morphs.alpha
-    rows = [_morph_row(method, a.row, b.row, alpha) for a, b in pairs]
+    rows = [_morph_row(method, a.row, b.row) for a, b in pairs]
     couples = [
         Couple(parents[a.row.id], parents[b.row.id], alpha, derive_seed(config.seed, "morph noise", row.id))
         for (a, b), row in zip(pairs, rows, strict=True)
@@ -38,7 +36,9 @@ def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, p
         image, background = morph.image, {"a": row.parent_a, "b": row.parent_b, None: None}[morph.background]
         if reframe:  # or its size would give the label away
             image, background = unframed(image, stored[str(row.parent_a)]), row.parent_a
-        shard.add(replace(row, background=background), image, {} if morph.latent is None else {LATENTS: morph.latent})
+        steps = ", ".join(filter(None, (row.processing, morph.processing))) or None
+        made = replace(row, background=background, processing=steps, alpha=morph.alpha or alpha)
+        shard.add(made, image, {} if morph.latent is None else {LATENTS: morph.latent})
     shard.commit()
 
 
@@ -65,7 +65,7 @@ def _parent(folder: Folder, subject: Subject) -> Parent:
     return Parent(read_image(folder, subject.row.path), Face(subject.landmarks.astype(float)), subject.latent)
 
 
-def _morph_row(method: str, a: Row, b: Row, alpha: float) -> Row:
+def _morph_row(method: str, a: Row, b: Row) -> Row:
     return replace(
         a,
         id=f"{method}-{a.id}+{b.id}",
@@ -75,8 +75,8 @@ def _morph_row(method: str, a: Row, b: Row, alpha: float) -> Row:
         identity_b=b.identity,
         gender=a.gender if a.gender == b.gender else None,
         method=method,
-        alpha=alpha,
         parent_a=a.id,
         parent_b=b.id,
+        edits=None,
         extra={name: value if value == b.extra.get(name) else None for name, value in a.extra.items()},
     )

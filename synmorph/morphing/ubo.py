@@ -26,10 +26,11 @@ MASK_EYE_DISTANCE = 64  # pixels between the eyes at the scale where masks are d
 
 
 def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
-    return [Morph(_morph(Overlay.of(couple)), "a" if couple.alpha <= 0.5 else "b") for couple in couples]
+    return [Morph(splice(overlay := Overlay.of(couple), overlay.share), couple.host) for couple in couples]
 
 
-def _morph(overlay: Overlay) -> Image:
+def splice(overlay: Overlay, texture: float) -> Image:
+    """`texture` is the guest's share of the colours inside the face."""
     shape = overlay.shape
     window = Window.around(anchors := ring(shape), overlay.host.image)
     host, guest, present = overlay.warp(Mesh(shape, anchors, window))
@@ -42,7 +43,7 @@ def _morph(overlay: Overlay) -> Image:
     colours = _colour_table(small_guest, small_host, mask > 0.5)
     mask *= 1 - _stray_hair(face, small_host, cv2.LUT(small_guest, colours))
     image = overlay.host.image.copy()
-    image[window.slices] = blend(host, cv2.LUT(guest, colours), cv2.resize(overlay.share * mask, size))
+    image[window.slices] = blend(host, cv2.LUT(guest, colours), cv2.resize(texture * mask, size))
     return image
 
 

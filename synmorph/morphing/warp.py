@@ -103,7 +103,7 @@ class Overlay:
 
     @classmethod
     def of(cls, couple: Couple) -> "Overlay":
-        if couple.alpha <= 0.5:
+        if couple.host == "a":
             return cls(couple.a, couple.b, couple.alpha)
         return cls(couple.b, couple.a, 1 - couple.alpha)
 

@@ -4,7 +4,8 @@ mated:
   ifgs: {count: 2}
   ifgd: {count: 2}
   frpca: {count: 2}
+controls: 1
 morphs:
-  methods: [ubo, mipgan]
+  methods: [ubo, varied, mipgan]
   caps: {mipgan: 0.33}
   mipgan: {steps: 10}

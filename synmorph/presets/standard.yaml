@@ -1,2 +1,2 @@
-# 200 identities and all four morph methods, on a laptop.
+# 200 identities and every morph method, on a laptop.
 # These are the defaults: `synmorph build OUT --dry-run --json` prints every setting.

@@ -115,7 +115,13 @@ def test_a_browser_shows_the_whole_report_from_the_one_file(summary, tmp_path):
         ).new_page()
         page.on("request", lambda request: requests.append(request.url))
         page.goto(f"file://{alone}")
-        assert page.locator("h2").all_inner_texts() == ["Contents", "Attack strength", "Identities", "Image quality"]
+        assert page.locator("h2").all_inner_texts() == [
+            "Contents",
+            "Attack strength",
+            "Identities",
+            "Shortcuts",
+            "Image quality",
+        ]
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) > 20 and min(widths) > 0
     assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]

@@ -1,0 +1,1 @@
+"""The rows of `benchmarks.side_by_side`. Each times a path beside its baseline."""
