@@ -53,7 +53,8 @@ def _examples(store: InputStore, recipe: Recipe, trials: pd.DataFrame, split: st
     if not acquired.all():
         say(f"{(~acquired).sum():,} of {len(trials):,} {split} trials have no usable face, and are left out.")
         require_both_classes(trials[acquired], f"The {split} split", recipe.detector.differential)
-    return Examples(inputs, trials["class"].to_numpy()[acquired], trials["weight"].to_numpy()[acquired])
+    kept = trials[acquired]
+    return Examples(inputs, kept["class"].to_numpy(), kept["weight"].to_numpy(), pd.factorize(kept["identity"])[0])
 
 
 def _keep_best(location: str, recipe: Recipe) -> None:

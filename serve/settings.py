@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from synmorph.config import Config, Names, Share
+from synmorph.detectors.model import SHIPPED
 from synmorph.errors import SynmorphError
 from synmorph.settings import Section, merge, validate
 
@@ -34,8 +35,8 @@ class Lane(Section):
 
 
 class Service(Section):
-    models: Names[str] = ()
-    """Folders of trained detectors: at most one single-image and one differential."""
+    models: Names[str] = tuple(map(str, SHIPPED.values()))
+    """Folders of trained detectors: at most one single-image and one differential. By default the shipped two."""
     morphs: bool = True
     score: Lane = Lane(batch=8, queue=32)
     morph: Lane = Lane(batch=2, queue=16)
@@ -58,5 +59,5 @@ def load_service(*layers: Mapping[str, Any]) -> Service:
     """Later layers win."""
     service = validate(Service, merge(Service().model_dump(), *layers))
     if not service.lanes:
-        raise SynmorphError("With --no-morph and no --model there is nothing to serve.")
+        raise SynmorphError("With --no-morph and an empty list of models there is nothing to serve.")
     return service

@@ -169,8 +169,9 @@ class Pairs(Section):
 
 
 class Mipgan(Section):
-    steps: NonNegativeInt = 15
-    learning_rate: PositiveFloat = 0.03
+    steps: NonNegativeInt = 6
+    learning_rate: PositiveFloat = 0.006
+    """Few and short steps: longer ones please the recogniser in the loss, and lose ground on every other."""
     recogniser: str = "sface"
     perceptual: str = "resnet18"
     size: Annotated[int, Field(ge=176, le=1024)] = 256

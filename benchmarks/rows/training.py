@@ -38,7 +38,7 @@ def training(bench: Bench) -> list[Result]:
 
         detector = make_detector("siamese", {"batch": BATCH, "pretrained": False}, bench.toolkit)
         np.save(cache := f"{scratch}/crops.npy", detector.encode([detector.prepare(face, None) for face in faces]))
-        examples = Examples(np.load(cache, mmap_mode="r"), classes, np.ones(BATCH))
+        examples = Examples(np.load(cache, mmap_mode="r"), classes, np.ones(BATCH), np.arange(BATCH))
         loop, steps = TrainingLoop(detector, examples, examples, 0, Folder(scratch)), iter(range(99))
         detector.network.train()
         times = in_turns(baseline, lambda: loop.step(next(steps)).item(), 5, BATCH)

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synmorph.detectors.model import Location, Model, load_model, read_model_info
+from synmorph.detectors.detector import detector_class
+from synmorph.detectors.model import SHIPPED, Location, Model, load_model, read_model_info
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.photo import Photo, photos_in
 from synmorph.folder import Folder
@@ -27,64 +28,66 @@ Result = dict[str, Any]
 
 
 def score(
-    images: Photo | Sequence[Photo], probe: Photo | None = None, *, model: Location | None, device: str | None = None
+    images: Photo | Sequence[Photo],
+    probe: Photo | None = None,
+    *,
+    model: Location | None = None,
+    device: str | None = None,
 ) -> list[Result]:
     """For each image its `path`, and either `score` and `is_morph` or an `error`. A folder stands for its photos.
 
-    A differential model compares every image with the one `probe`.
+    A differential model compares every image with the one `probe`. With no `model`, a shipped one answers.
     """
     given: Sequence[Any] = images if isinstance(images, list | tuple) else [images]
     photos = [photo for one in given for photo in _expand(one)]
-    info = read_model_info(_required(model))
+    model = model or SHIPPED[probe is not None]
+    info = read_model_info(model)
     if info.differential and probe is None:
         raise SynmorphError(f"{info.name} is a differential detector. Give it a live photo of the person with --probe.")
     if probe is not None and not info.differential:
         raise SynmorphError(f"{info.name} is a single-image detector, so it takes no probe.")
-    loaded = _load(_required(model), device)
+    loaded = _load(model, device)
     live = None if probe is None else _acquire(loaded, probe, "The probe")
     results = _score_all(loaded, [(photo, live) for photo in photos])
     return [{"path": _path(photo), **result} for photo, result in zip(photos, results, strict=True)]
 
 
 def score_trials(
-    trials: str | Path, out: str | Path | None = None, *, model: Location | None, device: str | None = None
+    trials: str | Path, out: str | Path | None = None, *, model: Location | None = None, device: str | None = None
 ) -> "pd.DataFrame":
     """The CSV file's rows with `score`, `is_morph` and `error` added. They are also written to `out`, if it is given.
 
     Only `image` is required, and `probe` for a differential model. Paths are relative to the file, or else to here.
+    With no `model`, the shipped differential one answers if the file names probes, and else the single-image one.
     """
     import pandas as pd
 
     from synmorph import tables
 
-    differential = read_model_info(_required(model)).differential
+    differential = model is not None and read_model_info(model).differential
+    table = tables.read_table(trials, ["image", "probe"] if differential else ["image"])
+    if model is None:
+        differential = "probe" in table and bool((table["probe"] != "").any())
     columns = ["image", "probe"] if differential else ["image"]
-    table = tables.read_table(trials, columns)
     if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(trials).resolve()):
         raise SynmorphError(f"{out} is a folder, or the list of trials itself. Choose another file for the scores.")
     paths = table[columns].map(lambda cell: _locate(cell, Path(trials).parent))
     pairs = list(zip(paths["image"], paths["probe"] if differential else itertools.repeat(None), strict=False))
-    results = pd.DataFrame(_score_all(_load(_required(model), device), pairs), table.index)
+    results = pd.DataFrame(_score_all(_load(model or SHIPPED[differential], device), pairs), table.index)
     scored = table.assign(**results.reindex(columns=["score", "is_morph", "error"]).astype({"is_morph": "boolean"}))
     if out is not None:
         tables.write_table(scored, out)
     return scored
 
 
-def _required(model: Location | None) -> Location:
-    if model is None:
-        raise SynmorphError(
-            "Name a trained detector with --model. To train one: `synmorph build DATASET`, "
-            "then `synmorph train DATASET --detector siamese -o MODEL` (or `ddfr`, to compare with a probe)."
-        )
-    return model
-
-
 def _load(model: Location, device: str | None) -> Model:
-    from synmorph.devices import choose_device
+    info = read_model_info(model)
+    store.require(info.models)
+    if device or detector_class(info.detector).needs_torch:
+        from synmorph.devices import choose_device
 
-    store.require(read_model_info(model).models)
-    return load_model(model, Toolkit(choose_device(device)))
+        device = choose_device(device)
+    return load_model(model, Toolkit(device or "cpu"))
 
 
 def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | Parent | None]]) -> list[Result]:

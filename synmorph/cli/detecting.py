@@ -16,7 +16,7 @@ app = typer.Typer()
 def train(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Folders, or addresses like s3://b/x.")],
     detector: Annotated[
-        str, typer.Option(help="siamese, morphhrnet or xception; or, with a probe, ddfr, lmfd or distance.")
+        str, typer.Option(help="texture, siamese, morphhrnet or xception; with a probe, fused, ddfr, lmfd or distance.")
     ],
     out: Annotated[str, typer.Option("--out", "-o", help="The model's folder.")],
     config: Annotated[Path | None, typer.Option(help="A YAML file of the detector's settings.")] = None,
@@ -54,7 +54,7 @@ def score(
         list[str] | None, typer.Argument(metavar="[IMAGE]...", help="Photos, or folders of them.")
     ] = None,
     probe: Annotated[Path | None, typer.Option(help="A trusted live photo, for a differential model.")] = None,
-    model: Annotated[str | None, typer.Option(help="A folder from `synmorph train`.")] = None,
+    model: Annotated[str | None, typer.Option(help="A folder from `synmorph train`. By default a shipped one.")] = None,
     trials: Annotated[Path | None, typer.Option(help="A CSV file with the column image, and maybe probe.")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="The CSV file to write, with --trials.")] = None,
     device: Device = None,

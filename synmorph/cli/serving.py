@@ -17,7 +17,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", help="A trained detector. Repeat it for one single-image and one differential."),
+        typer.Option("--model", help="A trained detector, in place of the shipped two. May be one of each kind."),
     ] = None,
     morph: Annotated[bool, typer.Option(help="With --no-morph, the service only scores.")] = True,
     api_key: Annotated[

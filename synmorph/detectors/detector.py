@@ -22,6 +22,8 @@ from synmorph.toolkit import Toolkit
 DETECTORS: Catalogue["Detector"] = Catalogue(
     "detector",
     {
+        "texture": Entry("synmorph.detectors.texture:Texture"),
+        "fused": Entry("synmorph.detectors.fused:Fused"),
         "siamese": Entry("synmorph.detectors.siamese:Siamese"),
         "morphhrnet": Entry("synmorph.detectors.classifier:MorphHRNet"),
         "xception": Entry("synmorph.detectors.classifier:Xception"),
@@ -60,6 +62,8 @@ class Examples:
     """0 for bona fide, and from 1 a number for each morphing tool."""
     weights: Floats
     """How much each trial counts within its side, bona fide or morph."""
+    people: NDArray[np.intp]
+    """A number for each identity, and -1 where it is unknown."""
 
     @property
     def is_morph(self) -> NDArray[np.bool_]:
@@ -88,6 +92,7 @@ class Detector(ABC):
     differential: ClassVar[bool]
     learns: ClassVar[bool] = True
     """Whether it needs a training split. Every detector needs dev, for its threshold."""
+    needs_torch: ClassVar[bool] = True
 
     def __init__(self, toolkit: Toolkit, settings: Any) -> None:
         self.toolkit, self.settings = toolkit, settings
@@ -125,6 +130,10 @@ class Detector(ABC):
 
     def encode(self, prepared: Sequence[Any]) -> np.ndarray:
         return np.stack(prepared)
+
+    def rehearse(self, examples: Examples, split: str, seed: int) -> Examples:
+        """What it learns from or is checked on, given a split's trials. A detector may make its own of them."""
+        return examples
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
         """What `load` takes. A long fit keeps a checkpoint in `scratch`, and resumes from it."""

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ from synmorph.weights import store
 
 FORMAT = 1
 INFO, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
+SHIPPED = {
+    False: Path(__file__).parent / "shipped" / "single",
+    True: Path(__file__).parent / "shipped" / "differential",
+}
+"""By whether they are differential."""
 TRUST = "SYNMORPH_TRUSTED_RECOGNISER"
 
 Location = str | os.PathLike[str] | Folder

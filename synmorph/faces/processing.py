@@ -24,7 +24,7 @@ def print_scan(image: Image, rng: np.random.Generator) -> Image:
     black, white = rng.uniform(0.03, 0.1), rng.uniform(0.88, 1, 3)
     curves = black + (white - black) * _LEVELS ** rng.uniform(0.7, 1)
     printed = _map_levels(cv2.GaussianBlur(image, None, sigma), curves)
-    return _to_image(cv2.GaussianBlur(printed + _noise(image, rng, rng.uniform(2, 7)), None, sigma))
+    return cv2.GaussianBlur(grain(printed, rng, rng.uniform(2, 7)), None, sigma)
 
 
 def resize(image: Image, rng: np.random.Generator, smallest: float = 0.5) -> Image:
@@ -56,9 +56,10 @@ def retouch(image: Image, rng: np.random.Generator) -> Image:
     return cv2.addWeighted(image, 1 - amount, cv2.bilateralFilter(image, 9, rng.uniform(15, 35), 4), amount, 0)
 
 
-def grain(image: Image, rng: np.random.Generator) -> Image:
+def grain(image: Image, rng: np.random.Generator, deviation: float | None = None) -> Image:
     """A sensor's noise."""
-    return _to_image(image + _noise(image, rng, rng.uniform(1, 6)))
+    noise = rng.standard_normal(image.shape[:2], np.float32) * np.float32(deviation or rng.uniform(1, 6))
+    return cv2.add(image, cv2.merge([noise] * 3), dtype=cv2.CV_8U)
 
 
 def gate(image: Image, rng: np.random.Generator) -> Image:
@@ -80,10 +81,6 @@ FINISHES: dict[str, Process] = {
     "print-scan": print_scan,
 }
 """What a document's photo may go through, by its name in the manifest. Controls and varied morphs share these."""
-
-
-def _noise(image: Image, rng: np.random.Generator, deviation: float) -> Floats:
-    return rng.standard_normal((*image.shape[:2], 1), np.float32) * np.float32(deviation)
 
 
 def _to_image(levels: Floats) -> Image:

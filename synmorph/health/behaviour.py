@@ -106,9 +106,8 @@ class _Sitting:
         small = np.stack(
             [cv2.resize(p.image, (128, 128), interpolation=cv2.INTER_AREA) for p in self.frontal + self.turned]
         )
-        with torch.inference_mode():
-            batch = torch.from_numpy(small).to(self.toolkit.device).permute(0, 3, 1, 2) / 255
-            features = self.toolkit.load(PERCEPTUAL, name)(batch)[-1].flatten(1).cpu().numpy()
+        batch = torch.from_numpy(small).to(self.toolkit.device).permute(0, 3, 1, 2) / 255
+        features = self.toolkit.load(PERCEPTUAL, name)(batch)[-1].flatten(1).cpu().numpy()
         same, others = _mated_and_not(features)
         yield Check.that(
             same < others, name, f"one person's photos differ by {same:.3f}, and two people's by {others:.3f}"

@@ -8,4 +8,3 @@ controls: 1
 morphs:
   methods: [ubo, varied, mipgan]
   caps: {mipgan: 0.33}
-  mipgan: {steps: 10}

@@ -22,5 +22,7 @@ morphs:
   any_parent: false
   keep_backdrop: false
   caps: {mipgan: null}
-  mipgan: {steps: 150, recogniser: arcface, perceptual: vgg16, size: 1024, exact_every: 1, batch: 8, perceptual_weight: 0.0002}
+  mipgan:
+    {steps: 150, learning_rate: 0.03, recogniser: arcface, perceptual: vgg16, perceptual_weight: 0.0002,
+     size: 1024, exact_every: 1, batch: 8}
   projection_steps: 1000

@@ -26,7 +26,7 @@ def stripes():
         rng, classes = np.random.default_rng(seed), np.repeat([0, 0, 1, 2], 8)
         crops = rng.integers(60, 120, (len(classes), 32, 32, 3), np.uint8)
         crops[classes > 0, ::4] += 120
-        return Examples(crops, classes, np.ones(len(classes)))
+        return Examples(crops, classes, np.ones(len(classes)), np.arange(len(classes)))
 
     return make(0), make(1)
 

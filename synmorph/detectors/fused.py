@@ -1,0 +1,63 @@
+"""The face distance, weighed together with a `texture` model's reading of the image.
+
+Look-alikes defeat the first and careful retouching the second, so they seldom fail on the same morph.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from synmorph.arrays import Floats
+from synmorph.detectors.detector import Arrays, Examples, History, embed_all
+from synmorph.detectors.distance import Comparison, Distance
+from synmorph.detectors.linear import fit_linear, linear_scores
+from synmorph.detectors.model import SHIPPED, load_model, read_model_info
+from synmorph.detectors.texture import Texture, traits_of
+from synmorph.errors import SynmorphError
+from synmorph.folder import Folder
+from synmorph.morphing.method import Parent
+
+PENALTY = 1e-4
+
+
+class Fusion(Comparison):
+    texture: str | None = None
+    """A trained `texture` model, whose weights are copied. By default the shipped one."""
+
+
+class Fused(Distance):
+    """Its inputs are the distance and then the image's texture traits."""
+
+    Settings = Fusion
+    learns = True
+    compares_originals = False
+
+    @property
+    def encoding(self) -> str:
+        return f"fused-{Texture.encoding}-{self.recogniser.fingerprint}"
+
+    @property
+    def origin(self) -> str:
+        info = read_model_info(self.settings.texture or SHIPPED[False])
+        if info.detector != "texture":
+            raise SynmorphError(f"The setting texture names a {info.detector} model. It needs a texture model.")
+        return info.weights_sha256
+
+    def prepare(self, image: Parent, probe: Parent | None) -> Any:
+        return super().prepare(image, probe), traits_of(image)
+
+    def encode(self, prepared: Sequence[Any]) -> Floats:
+        crops, traits = zip(*prepared, strict=True)
+        return np.hstack([super().embed(super().encode(crops)), traits])
+
+    def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
+        texture = load_model(self.settings.texture or SHIPPED[False], self.toolkit).detector
+        self.arrays = {"texture": texture.arrays["normal"]}
+        return self.arrays | fit_linear(embed_all(self, train.inputs), train.is_morph, PENALTY), []
+
+    def embed(self, inputs: Floats) -> Floats:
+        return np.column_stack([inputs[:, 0], inputs[:, 1:] @ self.arrays["texture"]])
+
+    def decide(self, vectors: Floats) -> Floats:
+        return linear_scores(vectors, self.arrays)

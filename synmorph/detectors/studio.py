@@ -1,0 +1,58 @@
+"""Stage a photo's whole history at a small size: a camera, maybe a morph, and what is done to the file afterwards.
+
+Generated faces come from no camera. Each is given one before it is morphed, so that blending leaves the traces that
+it leaves in photos. All else is done to both classes alike.
+"""
+
+import cv2
+import numpy as np
+
+from synmorph.faces.alignment import shrink, similarity_transform, transform_points, warp_crop
+from synmorph.faces.face import Face
+from synmorph.faces.processing import grain, jpeg, resize, retouch, sharpen, smooth, tone
+from synmorph.morphing.method import Parent
+from synmorph.morphing.opencv import dissolve
+from synmorph.morphing.ubo import splice
+from synmorph.morphing.warp import Overlay
+
+EYES = np.array([[0.35, 0.39], [0.65, 0.39]])
+"""As shares of a crop's side. It reaches from the hairline to the neck, and takes in the ears."""
+
+
+def headshot(photo: Parent, side: int) -> Parent:
+    """Cut at twice the size and halved, so that the grain comes out alike from photos of any size."""
+    transform = similarity_transform(photo.face.eyes, EYES * 2 * side)
+    image = shrink(warp_crop(photo.image, transform, (2 * side, 2 * side), cv2.BORDER_REFLECT_101), 2)
+    return Parent(image, Face((transform_points(photo.face.landmarks, transform) - 0.5) / 2))
+
+
+def stage(first: Parent, second: Parent | None, side: int, rng: np.random.Generator) -> Parent:
+    """A headshot of `first`, or of its morph with `second`."""
+    camera = int(rng.integers(1 << 62))
+    photo = _photographed(first, np.random.default_rng(camera), rng)
+    if second:
+        # An attacker tends to take both photos with one camera.
+        guest = _photographed(second, np.random.default_rng(camera + (rng.random() < 0.3)), rng)
+        overlay = Overlay(photo, guest, rng.uniform(0.35, 0.5))
+        texture = rng.uniform(0.35, 0.55)
+        image = splice(overlay, texture) if rng.random() < 0.6 else dissolve(overlay, texture, rng.random() < 0.5)
+        photo = Parent(image, Face(overlay.shape))
+    image = photo.image
+    for change, chance in ((retouch, 0.03), (sharpen, 0.15), (tone, 0.5), (resize, 0.25), (jpeg, 0.5)):
+        image = change(image, rng) if rng.random() < chance else image
+    return headshot(Parent(image, _astray(photo.face, rng)), side)
+
+
+def _photographed(face: Parent, camera: np.random.Generator, rng: np.random.Generator) -> Parent:
+    """`camera` draws what a camera always does, and `rng` what differs from shot to shot."""
+    image = smooth(face.image, camera) if camera.random() < 0.15 else face.image
+    if (deviation := camera.uniform(-1, 3)) > 0:
+        image = grain(image, rng, deviation)
+    for change, chance in ((sharpen, 0.5), (jpeg, 0.3)):
+        image = change(image, camera) if camera.random() < chance else image
+    return Parent(image, face.face)
+
+
+def _astray(face: Face, rng: np.random.Generator) -> Face:
+    """As landmarks would be found again. Exact ones would tell a morph by its averaged errors."""
+    return Face(face.landmarks + rng.normal(0, 0.01 * face.inter_eye_distance, face.landmarks.shape))
