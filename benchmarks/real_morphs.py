@@ -22,12 +22,14 @@ import typer
 
 from synmorph.arrays import Image
 from synmorph.cli.output import print_table
+from synmorph.config import GENERATIVE
 from synmorph.datasets.comparisons import differential_trials, single_image_trials
 from synmorph.datasets.dataset import Dataset
 from synmorph.detectors.model import SHIPPED, load_model
 from synmorph.devices import dedicate_process
 from synmorph.evaluation.error_rates import error_rates
 from synmorph.morphing.photos import acquire
+from synmorph.tables import write_table
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 
@@ -84,6 +86,9 @@ def main(
     model: Annotated[list[str] | None, typer.Option(help="By default the shipped ones.")] = None,
     peers: Annotated[Path | None, typer.Option(help="A folder that holds face_morpher.")] = None,
     choosing: bool = False,
+    out: Annotated[
+        Path | None, typer.Option(help="A CSV file for the landmark morphs' scores. Chips are left out.")
+    ] = None,
 ) -> None:
     dedicate_process(threads=1)
     dataset, toolkit, scored = Dataset(real), Toolkit(), []
@@ -95,6 +100,8 @@ def main(
     peer = peers / "face_morpher" if peers and not choosing else None
     for key, tool, image in documents(dataset, manifest[manifest["id"].isin(trials[False]["image_id"])], peer):
         for size, photo in at_each_size(image):
+            if out and size == "chip":
+                continue
             document = acquire(toolkit, photo, key)
             for one in models:
                 rows = trials[one.differential].query("image_id == @key")
@@ -103,6 +110,8 @@ def main(
                     rows.assign(model=one.name, size=size, type=tool or rows["type"], score=one.score(prepared))
                 )
 
+    if out:
+        write_table((rows := pd.concat(scored))[~rows["type"].isin(GENERATIVE)], out)
     table, thresholds = [], {one.name: one.threshold for one in models}
     for (name, size), rows in pd.concat(scored).drop(columns="group").groupby(["model", "size"], sort=False):
         for kind, part in error_rates(rows, threshold=thresholds[name], allow_reversed=True)["types"].items():

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from synmorph.config import Config, Names, Share
-from synmorph.detectors.model import SHIPPED
 from synmorph.errors import SynmorphError
 from synmorph.settings import Section, merge, validate
 
@@ -35,8 +34,8 @@ class Lane(Section):
 
 
 class Service(Section):
-    models: Names[str] = tuple(map(str, SHIPPED.values()))
-    """Folders of trained detectors: at most one single-image and one differential. By default the shipped two."""
+    models: Names[str] = ("shipped:single", "shipped:differential")
+    """Folders of trained detectors: at most one single-image and one differential."""
     morphs: bool = True
     score: Lane = Lane(batch=8, queue=32)
     morph: Lane = Lane(batch=2, queue=16)

@@ -16,6 +16,7 @@ from .api.models import pull_models as pull_models
 from .api.morphing import morph as morph
 from .api.scoring import score as score
 from .api.scoring import score_trials as score_trials
+from .api.thresholds import calibrate_detector as calibrate_detector
 from .api.training import train as train
 from .api.trials import list_trials as list_trials
 from .api.verifying import verify as verify

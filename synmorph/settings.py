@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from synmorph.errors import SynmorphError
 from synmorph.text import read_text
 
+MAX_VALUES = 200_000
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
@@ -29,6 +31,16 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases of aliases can make a few lines stand for billions of values."""
+        pending = [node]
+        for _ in range(MAX_VALUES):
+            if not pending:
+                return super().construct_document(node)
+            if isinstance(next_node := pending.pop(), yaml.CollectionNode):
+                pending += [part[1] if isinstance(part, tuple) else part for part in next_node.value]
+        raise ValueError(f"it holds more than {MAX_VALUES:,} values")
+
     def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
         return int(node.value) if node.value.lstrip("+-").isdigit() else node.value
 
@@ -37,7 +49,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    document = _parse(read_text(path), str(path))
+    document = _parse(read_text(path, megabytes=1), str(path))
     if not isinstance(document, dict | None):
         raise SynmorphError(f"{path} must hold settings as `key: value` lines.")
     return document or {}

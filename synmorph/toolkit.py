@@ -1,5 +1,6 @@
 """The models of one process, on one device, each loaded when it is first used."""
 
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from synmorph.generators.generator import Generator
 
 T = TypeVar("T")
+
+_threads = threading.local()
 
 
 class Toolkit:
@@ -50,6 +53,11 @@ class Toolkit:
         if key not in self._loaded:
             self._loaded[key] = make(*arguments)
         return self._loaded[key]
+
+
+def shared_toolkit(device: str) -> Toolkit:
+    """For calls from Python, which would otherwise load the models every time. Each thread has its own."""
+    return vars(_threads).setdefault(device, Toolkit(device))
 
 
 def _directions(generator: "Generator", path: str | None) -> Directions:

@@ -4,6 +4,8 @@ import onnx
 
 from synmorph.config import Models
 from synmorph.health.behaviour import Suspects, check_models
+from synmorph.morphing.perceptual import PERCEPTUAL
+from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 
 
@@ -23,6 +25,13 @@ def test_doctor_passes_the_default_models_and_fails_one_fed_the_wrong_scale(clus
 
     settings = ("--preset", "demo", "--set", f"models.recogniser={tmp_path}/wrong.onnx")
     assert "wrong.onnx does not behave" in run("build", tmp_path / "new", *settings).stderr
+
+
+def test_the_checks_leave_the_models_fit_for_gradients():
+    toolkit = Toolkit()
+    check_models(toolkit, Models(), Suspects(recognisers=["sface"], perceptual=["resnet18"]))
+    loaded = (toolkit.generator("mobilestylegan"), toolkit.recogniser("sface"), toolkit.load(PERCEPTUAL, "resnet18"))
+    assert not any(weights.is_inference() for network in loaded for weights in network.parameters())
 
 
 def test_a_mirrored_pose_estimator_fails(toolkit, monkeypatch):

@@ -22,16 +22,23 @@ def map_scores(bench: Bench) -> list[Result]:
     return [Result(f"MAP of {morphs:,} morphs", "ms", *_race(morphs)) for morphs in (2045, 115_450)]
 
 
+def write_scores(folder: Path, morphs: int) -> Path:
+    """Made-up scores in the authors' layout. Returns the file of thresholds."""
+    folder.mkdir(exist_ok=True)
+    rng, lines = np.random.default_rng(0), pd.MultiIndex.from_product([range(morphs), ["S1", "S2"]])
+    names = [f"frs{number}" for number in range(RECOGNISERS)]
+    for name in names:
+        scores = pd.DataFrame(rng.uniform(0.2, 0.7, (len(lines), ATTEMPTS)).round(6), lines)
+        scores.to_csv(folder / f"{name}.txt", sep="\t", header=False)
+    (info := folder / "FRS_Info.json").write_text(json.dumps({name: [0.5, False] for name in names}))
+    return info
+
+
 def _race(morphs: int) -> list[float]:
     import ComputeMAP
 
-    rng, lines = np.random.default_rng(0), pd.MultiIndex.from_product([range(morphs), ["S1", "S2"]])
     with tempfile.TemporaryDirectory() as folder:
-        names = [f"frs{number}" for number in range(RECOGNISERS)]
-        (info := Path(folder, "FRS_Info.json")).write_text(json.dumps({name: [0.5, False] for name in names}))
-        for name in names:
-            scores = pd.DataFrame(rng.uniform(0.2, 0.7, (len(lines), ATTEMPTS)).round(6), lines)
-            scores.to_csv(f"{folder}/{name}.txt", sep="\t", header=False)
+        info = write_scores(Path(folder), morphs)
 
         def baseline() -> None:
             sys.argv[1:] = folder, folder, str(info)

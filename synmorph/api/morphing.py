@@ -1,6 +1,5 @@
 """Morph two photos."""
 
-import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from synmorph.faces.photo import Photo
 from synmorph.files import write_file
 from synmorph.morphing.photos import acquire, morph_photos, morphing_models
 from synmorph.png import SourceType, encode_png
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import shared_toolkit
 from synmorph.weights import store
 
 
@@ -40,15 +39,12 @@ def morph(
         from synmorph.devices import choose_device  # a landmark morph never waits for torch
 
         device = choose_device(device)
-    toolkit = _toolkit(device or "cpu")
+    toolkit = shared_toolkit(device or "cpu")
     parents = acquire(toolkit, a, _name(a, "The first photo")), acquire(toolkit, b, _name(b, "The second photo"))
     image = morph_photos(toolkit, config, method, *parents, alpha)
     if out is not None:
         write_file(Path(out), encode_png(image, SourceType.GENERATED if method in GENERATIVE else SourceType.COMPOSITE))
     return image
-
-
-_toolkit = functools.cache(Toolkit)
 
 
 def _name(photo: Photo, otherwise: str) -> str:

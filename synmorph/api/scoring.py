@@ -15,7 +15,7 @@ from synmorph.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.morphing.photos import acquire
 from synmorph.progress import progress
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import shared_toolkit
 from synmorph.weights import store
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _load(model: Location, device: str | None) -> Model:
         from synmorph.devices import choose_device
 
         device = choose_device(device)
-    return load_model(model, Toolkit(device or "cpu"))
+    return load_model(model, shared_toolkit(device or "cpu"))
 
 
 def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | Parent | None]]) -> list[Result]:

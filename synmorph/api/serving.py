@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from synmorph.folder import Folder
+from synmorph.detectors.model import locate
 from synmorph.serve.server import run
 from synmorph.serve.settings import API_KEY, load_service
 from synmorph.settings import read_yaml
@@ -22,7 +22,8 @@ def serve(
     settings: Mapping[str, Any] | None = None,
     address: str | None = None,
 ) -> None:
-    """Serve until interrupted. `models` are at most one single-image and one differential detector.
+    """Serve until interrupted. `models` are at most one single-image and one differential detector,
+    and by default the shipped two.
 
     Any `host` but loopback needs `api_key`, which is SYNMORPH_API_KEY by default. `settings` go over the YAML file
     `config`, as in `{"score.max_replicas": 4}`.
@@ -31,5 +32,5 @@ def serve(
     given = ({"models": list(map(str, folders))} if folders else {}) | ({} if morph else {"morphs": False})
     service = load_service(read_yaml(config) if config else {}, settings or {}, given)
     # Replicas may start in another folder.
-    service = service.model_copy(update={"models": tuple(Folder(at).location for at in service.models)})
+    service = service.model_copy(update={"models": tuple(locate(at).location for at in service.models)})
     run(service, host, port, api_key or os.environ.get(API_KEY), address)

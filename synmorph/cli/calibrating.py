@@ -8,7 +8,7 @@ import typer
 from synmorph.cli.options import Address, DatasetArgument, GpusPerWorker, Recognisers, Split, Workers, names_from
 from synmorph.cli.output import JsonFlag, print_json, print_table
 
-app = typer.Typer(help="Fit latent directions or recognisers' thresholds.", no_args_is_help=True)
+app = typer.Typer(help="Fit latent directions, or recognisers' or a detector's thresholds.", no_args_is_help=True)
 
 
 @app.command()
@@ -61,3 +61,21 @@ def thresholds(
     else:
         rows = [(name, f"{found.distance:.4f}", f"{found.pairs:,}") for name, found in fitted.items()]
         print_table(["recogniser", "distance", "non-mated pairs"], rows)
+
+
+@app.command()
+def detector(
+    model: Annotated[str, typer.Argument(help="A model's folder, shipped:single or shipped:differential.")],
+    scores: Annotated[Path, typer.Argument(help="Its scores on your dev data, from `synmorph score --trials`.")],
+    out: Annotated[str, typer.Option("--out", "-o", help="The folder for the copy.")],
+    source: Annotated[str | None, typer.Option(help="What the model's card calls the data.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Copy a detector, with its threshold set where the two error rates are closest on your own data."""
+    from synmorph.api.thresholds import calibrate_detector
+
+    info = calibrate_detector(model, scores, out, source=source)
+    if as_json:
+        print_json({"path": out, "model": info.name, "threshold": info.threshold})
+    else:
+        print(f"{info.name} is in {out}, with the threshold {info.threshold:.4f}.")

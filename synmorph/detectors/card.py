@@ -28,13 +28,19 @@ def model_card(info: "ModelInfo") -> str:
     if dev := training.get("dev"):
         sections += [
             "## On the dev split",
-            f"The EER is {dev['eer']:.1%} and the AUC {dev['auc']:.3f}. The threshold is where the two error rates are "
-            "closest there. Dev also chose the model, so these figures flatter it.",
+            f"The EER is {dev['eer']:.1%} and the AUC {dev['auc']:.3f}. Dev also chose the model, so these figures "
+            "flatter it.",
         ]
+    where = "the dev split"
+    if own := training.get("threshold_set_on"):
+        where = f"{_cell(own['source'])}: {own['bonafide']:,} bona fide trials and {own['morph']:,} morphs, "
+        where += f"with an EER of {own['eer']:.1%}"
+    sections += ["## Threshold", f"It lies where the two error rates are closest on {where}."]
     sections += [
         "## Limits",
         "A detector seldom carries over to other cameras, morphing tools or print-scan images, or from synthetic faces "
-        "to real ones. Measure it on data like yours, and choose the threshold there. A score is not a probability.",
+        "to real ones. Measure it on data like yours, and set the threshold there with `synmorph calibrate "
+        "detector`. A score is not a probability.",
         "## Settings",
         _table(["setting", "value"], [list(pair) for pair in flatten(info.settings)]),
         "## Licences",

@@ -131,9 +131,9 @@ class Detector(ABC):
     def encode(self, prepared: Sequence[Any]) -> np.ndarray:
         return np.stack(prepared)
 
-    def rehearse(self, examples: Examples, split: str, seed: int) -> Examples:
-        """What it learns from or is checked on, given a split's trials. A detector may make its own of them."""
-        return examples
+    def rehearse(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Examples, Examples]:
+        """What it learns from and is checked on. A detector may make its own examples out of the datasets'."""
+        return train, dev
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
         """What `load` takes. A long fit keeps a checkpoint in `scratch`, and resumes from it."""

@@ -42,7 +42,7 @@ def encode(
 def fit(toolkit: Toolkit, blueprint: Blueprint, train: Examples, dev: Examples, seed: int, scratch: Folder) -> None:
     """Leaves the weights in `scratch`, and then RESULT: the `history` and `dev`'s rates, or an `error`."""
     detector = blueprint.build(toolkit)
-    train, dev = detector.rehearse(train, "train", seed), detector.rehearse(dev, "dev", seed)
+    train, dev = detector.rehearse(train, dev, seed, scratch)
     result: dict[str, Any]
     try:
         arrays, history = detector.fit(train, dev, seed, scratch)

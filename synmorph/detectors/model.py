@@ -84,12 +84,12 @@ class Model:
 
 def read_model_info(location: Location) -> ModelInfo:
     """Check a model's folder, without importing torch."""
-    return _read(Folder(str(location)))[0]
+    return _read(locate(location))[0]
 
 
 def load_model(location: Location, toolkit: Toolkit, trusted: bool = False) -> Model:
     """Only a `trusted` model may name a recogniser that is Python code."""
-    folder = Folder(str(location))
+    folder = locate(location)
     info, weights = _read(folder)
     if not trusted:
         _refuse_code(folder, str(info.settings.get("recogniser", "")))
@@ -106,9 +106,6 @@ def load_model(location: Location, toolkit: Toolkit, trusted: bool = False) -> M
 def save_model(
     folder: Folder, name: str, detector: Detector, arrays: Arrays, threshold: float, training: dict[str, Any]
 ) -> ModelInfo:
-    """`model.json` comes last: a folder that has it is complete."""
-    from synmorph.detectors.card import model_card
-
     weights = pack(arrays)
     info = ModelInfo(
         format=FORMAT,
@@ -122,6 +119,25 @@ def save_model(
         weights_sha256=hashlib.sha256(weights).hexdigest(),
         training=training,
     )
+    return _write(folder, info, weights)
+
+
+def with_threshold(location: Location, out: Folder, threshold: float, record: dict[str, Any]) -> ModelInfo:
+    """A copy of a model. `record` says where its new threshold comes from."""
+    info, weights = _read(locate(location))
+    changes = {"threshold": threshold, "training": info.training | {"threshold_set_on": record}}
+    return _write(out, info.model_copy(update=changes), weights)
+
+
+def locate(location: Location) -> Folder:
+    """`shipped:single` and `shipped:differential` name the models in the package."""
+    return Folder({f"shipped:{folder.name}": folder for folder in SHIPPED.values()}.get(str(location), str(location)))
+
+
+def _write(folder: Folder, info: ModelInfo, weights: bytes) -> ModelInfo:
+    """`model.json` comes last: a folder that has it is complete."""
+    from synmorph.detectors.card import model_card
+
     folder.write(WEIGHTS, weights)
     folder.write(CARD, model_card(info).encode())
     folder.write(INFO, info.model_dump_json(indent=2).encode())

@@ -1,12 +1,14 @@
 """A linear reading of the face's texture, learnt from morphs that it stages itself."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from synmorph.arrays import Floats
-from synmorph.detectors.detector import Arrays, Detector, Examples, History, embed_all
+from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, History, embed_all
 from synmorph.detectors.linear import fit_linear, linear_scores
 from synmorph.detectors.studio import headshot, stage
 from synmorph.faces.face import Face
@@ -40,25 +42,27 @@ class Texture(Detector):
         penalty: PositiveFloat = 0.8
         """Heavy, so that it keeps to what holds all over the face. The finer cues are the generator's own."""
 
+    @property
+    def planned_images(self) -> int:
+        return round((1 + DEV_SHARE) * self.settings.images)
+
     def prepare(self, image: Parent, probe: Parent | None) -> np.ndarray:
         sitter = headshot(image, STAGE_SIDE)
         return np.array((traits_of(image), sitter.image, sitter.face.landmarks), SITTER)
 
-    def rehearse(self, examples: Examples, split: str, seed: int) -> Examples:
-        rng = derive_rng(seed, "staging", split)
-        rows = rng.permutation(examples.sides[0][0])[:MAX_SITTERS]
-        sitters = [Parent(record["image"], Face(record["landmarks"].astype(float))) for record in examples.inputs[rows]]
-        people = examples.people[rows]
-        classes = np.arange(round(self.settings.images * (DEV_SHARE if split == "dev" else 1))) % 2
-        staged = np.empty(len(classes), [TRAITS])
-        for place, morphed in enumerate(classes):
-            first = place // 2 % len(sitters)
-            alike = (people == people[first]) & (rows != rows[first])
-            guests = alike if alike.any() and rng.random() < SELF_SHARE else people != people[first]
-            second = rng.choice(np.flatnonzero(guests) if guests.any() else len(sitters))
-            shown = stage(sitters[first], sitters[second] if morphed else None, SIDE, rng)
-            staged["traits"][place] = texture_traits(shown.image, shown.face)
-        return Examples(staged, classes, np.ones(len(classes)), people[np.arange(len(classes)) // 2 % len(people)])
+    def rehearse(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Examples, Examples]:
+        seen, both = itertools.count(1), []
+        for split, examples, share in (("train", train, 1), ("dev", dev, DEV_SHARE)):
+            count = round(share * self.settings.images)
+            staged, people = np.empty(count, [TRAITS]), np.empty(count, np.intp)
+            for place, (person, shown) in zip(
+                range(count), _staged(examples, derive_rng(seed, "staging", split)), strict=False
+            ):
+                staged["traits"][place], people[place] = texture_traits(shown.image, shown.face), person
+                if (done := next(seen)) % 100 == 0:
+                    scratch.write(SEEN, str(done).encode())
+            both.append(Examples(staged, np.arange(count) % 2, np.ones(count), people))
+        return both[0], both[1]
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
         return fit_linear(embed_all(self, train.inputs), train.is_morph, self.settings.penalty), []
@@ -68,3 +72,15 @@ class Texture(Detector):
 
     def decide(self, vectors: Floats) -> Floats:
         return linear_scores(vectors, self.arrays)
+
+
+def _staged(examples: Examples, rng: np.random.Generator) -> Iterator[tuple[int, Parent]]:
+    """Without end: each bona fide's person and headshot, and then those of a morph of it."""
+    rows = rng.permutation(examples.sides[0][0])[:MAX_SITTERS]
+    sitters = [Parent(record["image"], Face(record["landmarks"].astype(float))) for record in examples.inputs[rows]]
+    people = examples.people[rows]
+    for first, morphed in itertools.cycle(itertools.product(range(len(rows)), (False, True))):
+        alike = (people == people[first]) & (rows != rows[first])
+        guests = alike if alike.any() and rng.random() < SELF_SHARE else people != people[first]
+        second = rng.choice(np.flatnonzero(guests) if guests.any() else len(sitters))
+        yield people[first], stage(sitters[first], sitters[second] if morphed else None, SIDE, rng)

@@ -45,8 +45,8 @@ class MorphScores:
 def read_frs_info(path: str | Path) -> dict[str, FrsInfo]:
     example = 'Write it like {"ArcFace": [0.49, false]}: the threshold, then whether scores are similarities.'
     try:
-        entries = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+        entries = json.loads(read_text(path, megabytes=1))
+    except (ValueError, RecursionError) as error:
         raise SynmorphError(f"{path} is not JSON: {error}. {example}") from None
     if not isinstance(entries, dict) or not entries:
         raise SynmorphError(f"{path} names no recogniser. {example}")

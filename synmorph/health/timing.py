@@ -13,7 +13,7 @@ from synmorph.morphing.method import METHODS, Couple, Parent
 from synmorph.png import encode_png
 from synmorph.toolkit import Toolkit
 
-RENDERS = {"base": 2.0, "ifgs": 1.3, "ifgd": 1.2, "frpca": 1.3}
+RENDERS = {"base": 4.5, "ifgs": 1.3, "ifgd": 1.2, "frpca": 1.3}
 """For each image kept, about as in a `standard` build. Bases cost more as a set grows."""
 
 

@@ -29,7 +29,7 @@ def read_thresholds(path: str | Path | None = None) -> dict[str, Threshold]:
     thresholds: dict[str, Threshold] = {}
     for file in filter(None, (SHIPPED, path)):
         try:
-            entries = json.loads(read_text(file)).items()
+            entries = json.loads(read_text(file, megabytes=1)).items()
         except (ValueError, AttributeError) as error:
             raise SynmorphError(f"{file} is not a file from `synmorph calibrate thresholds`: {error}") from error
         thresholds |= {name: validate(Threshold, entry) for name, entry in entries}

@@ -18,7 +18,7 @@ from synmorph.recognition.protocol import distance, distance_matrix
 from synmorph.weights import store
 from tests.conftest import TINY
 
-SMALL = ("--config", TINY, "--identities", 4, "--methods", "ubo", "--set", "mated.kinds=ifgd")
+SMALL = ("--config", TINY, "--identities", 4, "--methods", "ubo", "--set", "mated.kinds=ifgd", "--set", "controls=0")
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def manifest(tiny_dataset):
 def reread(tiny_dataset, manifest, toolkit):
     """Each bona fide image's face and embedding, from its stored file alone."""
     sface, found = toolkit.recogniser("sface"), {}
-    for key, path in manifest.query("label == 'bonafide'")["path"].items():
+    for key, path in manifest.query("label == 'bonafide' and kind != 'control'")["path"].items():
         face = toolkit.detector.find(image := np.array(PIL.Image.open(tiny_dataset / path)))
         found[key] = Portrait(image, face), landmark_pose(face), sface.embed([sface.crop(image, face)])[0]
     return found
@@ -53,7 +53,7 @@ def test_bases_are_distinct_balanced_passport_photos(manifest, reread):
     bases = manifest.query("kind == 'base'")
     assert bases["gender"].value_counts().tolist() == [6, 6]
     embeddings = np.stack([reread[key][2] for key in bases.index])
-    assert distance_matrix(embeddings, embeddings)[np.triu_indices(12, 1)].min() >= 0.45
+    assert distance_matrix(embeddings, embeddings)[np.triu_indices(12, 1)].min() >= 0.588
     for key in manifest.query("kind in ('base', 'ifgs')").index:
         portrait, pose, _ = reread[key]
         assert max(abs(pose.yaw), abs(pose.pitch)) <= 5 and portrait.eye_opening >= 0.2 and portrait.bridge_edge <= 10
@@ -74,7 +74,7 @@ def test_all_methods_share_pairs_within_a_gender_and_a_split(manifest):
             axis=None
         )
     pairs = {method: set(rows["parent_a"] + rows["parent_b"]) for method, rows in morphs.groupby("method")}
-    assert pairs["mipgan"] < pairs["ubo"] == pairs["opencv"] == pairs["latent"]
+    assert pairs["mipgan"] < pairs["ubo"] == pairs["opencv"] == pairs["varied"] == pairs["latent"]
 
 
 def test_no_file_gives_its_label_away_and_all_are_marked(tiny_dataset, manifest):
@@ -115,7 +115,7 @@ def test_a_changed_config_a_second_writer_and_a_strangers_folder_are_refused(run
 
 @pytest.mark.parametrize(
     ("setting", "named"),
-    [("models.recogniser=dlib", "min_distance"), ("identities.truncation=0.01", "identities.truncation")],
+    [("models.recogniser=dlib", "identities.min_distance"), ("identities.truncation=0.01", "identities.truncation")],
 )
 def test_an_unreachable_threshold_is_refused_and_leaves_the_folder_free(cluster, run, tmp_path, setting, named):
     outcome = run("build", tmp_path, "--config", TINY, "--set", setting)

@@ -35,7 +35,10 @@ def test_a_photo_demorphed_with_itself_stays_itself(trio, toolkit):
 def test_ddfr_scores_as_scikit_learn_does(kernel, toolkit, tmp_path):
     rng, classes = np.random.default_rng(0), np.arange(80) % 2
     pairs = rng.normal(size=(80, 1, 16)) + rng.normal(size=(80, 2, 16)) * (0.2 + classes)[:, None, None]
-    examples, detector = Examples(pairs, classes, np.ones(80)), make_detector("ddfr", {"kernel": kernel}, toolkit)
+    examples, detector = (
+        Examples(pairs, classes, np.ones(80), np.arange(80)),
+        make_detector("ddfr", {"kernel": kernel}, toolkit),
+    )
     detector.load(detector.fit(examples, examples, 0, Folder(tmp_path))[0])
     differences = detector.embed(pairs)
     expected = SVC(kernel=kernel).fit(differences, classes).decision_function(differences)

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import timm
 import torch
 
 from synmorph.detectors import augmentation
-from synmorph.detectors.detector import SEEN, Diverged, Examples, make_detector
+from synmorph.detectors.detector import SEEN, Diverged, make_detector
 from synmorph.detectors.fast_layers import speed_up
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
@@ -64,7 +65,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(small, stripes, toolkit, tmp_path
     (train, dev), scratch = stripes, Folder(tmp_path / "broken")
     whole, history = make_detector("siamese", small, toolkit).fit(train, dev, 3, Folder(tmp_path / "whole"))
     with pytest.raises(Killed):
-        dying = Examples(DyingInputs(train.inputs, scratch), train.classes, train.weights)
+        dying = replace(train, inputs=DyingInputs(train.inputs, scratch))
         make_detector("siamese", small, toolkit).fit(dying, dev, 3, scratch)
     assert scratch.read(SEEN) == b"16"
     resumed, again = make_detector("siamese", small, toolkit).fit(train, dev, 3, scratch)
@@ -74,7 +75,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(small, stripes, toolkit, tmp_path
 
 def test_training_stops_when_dev_gets_no_better(small, stripes, toolkit, tmp_path):
     train, dev = stripes
-    alike = Examples(np.zeros_like(dev.inputs), dev.classes, dev.weights)
+    alike = replace(dev, inputs=np.zeros_like(dev.inputs))
     detector = make_detector("xception", small | {"images": 80, "checks": 10, "patience": 2}, toolkit)
     assert len(detector.fit(train, alike, 0, Folder(tmp_path))[1]) == 3
 

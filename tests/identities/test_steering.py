@@ -1,29 +1,35 @@
-import numpy as np
 import PIL.Image
 import pytest
 
 import synmorph
+from synmorph.config import Config
+from synmorph.faces.pose import landmark_pose
 from synmorph.generators.directions import Directions
-from synmorph.identities.steering import Crowd, Trend
+from synmorph.identities.base import Candidate, neutral_latent
+from synmorph.identities.inspection import inspect
+from synmorph.identities.separation import Crowd
+from synmorph.identities.steering import steer
 from synmorph.recognition.protocol import distance, unit
 from tests.conftest import TINY
 
 
-@pytest.mark.parametrize("seen", [False, True])
-def test_steering_finds_room_and_keeps_the_attributes(seen):
-    rng, directions = np.random.default_rng(0), Directions.read()
-    latents = directions.mean + rng.standard_normal((300, 55)) @ directions.components
-    hidden = np.linalg.pinv(directions.components) @ rng.standard_normal((55, 128))
+def test_steering_finds_room_and_keeps_the_attributes(toolkit):
+    config, directions = Config(), Directions.read()
 
-    def embed(latent):
-        return unit((latent - directions.mean) @ hidden)
+    def look(latent):
+        return inspect(toolkit, config, latent[None], [0], passport=False)[0]
 
-    crowd = Crowd(embed(latents[:200]), 0.6, Trend.fit(latents[:200], embed(latents[:200])))
-    steered = np.array([crowd.steer(directions, w, embed(w) if seen else None) for w in latents[200:]])
-    before, after = (np.mean([crowd.has_room_for(one) for one in embed(ws)]) for ws in (latents[200:], steered))
-    assert before < 0.6 and after > 0.9
-    for name, values in directions.predict(steered).items():
-        assert values == pytest.approx(directions.predict(latents[200:])[name], abs=1e-3)
+    own, other = (neutral_latent(toolkit, config, Candidate("male", number)) for number in (0, 2))
+    sample = look(own)
+    crowd = Crowd(unit(look((own + other) / 2).embedding[None]), 0.5)
+    steered = steer(toolkit, config, sample, 0, crowd)
+    assert not crowd.has_room_for(sample.embedding) and crowd.has_room_for(look(steered).embedding)
+    for name in ("age", "gender", "smile", "glasses"):
+        assert directions.predict(steered)[name] == pytest.approx(directions.predict(own)[name], abs=0.01)
+
+    turned = look(directions.edit(own, {"yaw": 9}))
+    levelled = look(steer(toolkit, config, turned, 0, None))
+    assert abs(landmark_pose(turned.face).yaw) > 5 > abs(landmark_pose(levelled.face).yaw)
 
 
 def test_no_identity_resembles_an_avoided_person(tiny_dataset, run, toolkit, tmp_path):

@@ -85,7 +85,7 @@ def test_bad_options_are_refused_before_anything_starts(run, models, tmp_path, m
         for options, reason in [
             (["--host", "0.0.0.0"], "needs an API key"),
             (["--api-key", "clé"], "must be ASCII"),
-            (["--no-morph"], "nothing to serve"),
+            (["--no-morph", "--set", "models=[]"], "nothing to serve"),
             (["--model", tmp_path], "is not a trained model"),
             (["--model", models[0], "--model", f"{models[0]}/../single"], "at most one single-image"),
             (["--set", "score.queu=3"], "did you mean queue"),
