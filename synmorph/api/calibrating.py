@@ -64,4 +64,5 @@ def _read_labels(path: str | Path) -> pd.DataFrame:
     table = read_table(path, ["sample", *LABELLED])
     sample = numbers(table, "sample")
     refuse(table, "sample", (sample % 1 != 0) | sample.duplicated(), "must be a sample's number, given once.")
-    return pd.DataFrame({name: numbers(table, name) for name in LABELLED}).set_index(sample.astype(np.int64))
+    labels = pd.DataFrame({name: numbers(table, name) for name in LABELLED}).set_index(sample.astype(np.int64))
+    return labels.assign(minor=(labels["age"] < 18).astype(float).where(labels["age"].notna()))

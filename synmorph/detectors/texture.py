@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from synmorph.arrays import Floats
 from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, History, embed_all
 from synmorph.detectors.linear import fit_linear, linear_scores
 from synmorph.detectors.studio import headshot, stage
+from synmorph.errors import FailureToAcquire
 from synmorph.faces.face import Face
 from synmorph.faces.texture import PLACES, SCALES, texture_traits
 from synmorph.folder import Folder
@@ -19,16 +20,20 @@ from synmorph.seeds import derive_rng
 from synmorph.settings import Section
 
 SIDE, STAGE_SIDE = 384, 512
+MIN_EYES, FULL_EYES = 60, 200  # pixels between the eyes
 MAX_SITTERS = 2000
 DEV_SHARE = 0.25
 SELF_SHARE = 1 / 3  # of morphs are of two photos of one person. Like a careful forger's, they show no ghosts.
-TRAITS = ("traits", np.float32, 3 * len(SCALES) * len(PLACES))
+TRAITS = ("traits", np.float32, 3 * len(SCALES) * len(PLACES) + 1)
 SITTER = np.dtype([TRAITS, ("image", np.uint8, (STAGE_SIDE, STAGE_SIDE, 3)), ("landmarks", np.float32, (68, 2))])
 
 
 def traits_of(photo: Parent) -> Floats:
+    """Those of the texture, and then how much softer few pixels alone make it."""
+    if (eyes := photo.face.inter_eye_distance) < MIN_EYES:
+        raise FailureToAcquire(f"The face is too small to judge: {eyes:.0f} px between the eyes, under {MIN_EYES}.")
     shown = headshot(photo, SIDE)
-    return texture_traits(shown.image, shown.face)
+    return np.append(texture_traits(shown.image, shown.face), max((FULL_EYES / eyes) ** 2 - 1, 0))
 
 
 class Texture(Detector):
@@ -41,6 +46,8 @@ class Texture(Detector):
         """Staged from the training split's bona fides. Half are morphs."""
         penalty: PositiveFloat = 0.8
         """Heavy, so that it keeps to what holds all over the face. The finer cues are the generator's own."""
+        softness: NonNegativeFloat = 0.2
+        """The logit that is taken off for each unit of the last trait. It was measured on shrunken real photos."""
 
     @property
     def planned_images(self) -> int:
@@ -54,18 +61,20 @@ class Texture(Detector):
         seen, both = itertools.count(1), []
         for split, examples, share in (("train", train, 1), ("dev", dev, DEV_SHARE)):
             count = round(share * self.settings.images)
-            staged, people = np.empty(count, [TRAITS]), np.empty(count, np.intp)
+            staged, people = np.zeros(count, [TRAITS]), np.empty(count, np.intp)
             for place, (person, shown) in zip(
                 range(count), _staged(examples, derive_rng(seed, "staging", split)), strict=False
             ):
-                staged["traits"][place], people[place] = texture_traits(shown.image, shown.face), person
+                staged["traits"][place, :-1], people[place] = texture_traits(shown.image, shown.face), person
                 if (done := next(seen)) % 100 == 0:
                     scratch.write(SEEN, str(done).encode())
             both.append(Examples(staged, np.arange(count) % 2, np.ones(count), people))
         return both[0], both[1]
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
-        return fit_linear(embed_all(self, train.inputs), train.is_morph, self.settings.penalty), []
+        arrays = fit_linear(embed_all(self, train.inputs), train.is_morph, self.settings.penalty)
+        arrays["normal"][-1] = -self.settings.softness
+        return arrays, []
 
     def embed(self, inputs: np.ndarray) -> Floats:
         return inputs["traits"]

@@ -19,6 +19,8 @@ CANDIDATES = "candidates/"
 """The subfolder for candidates' tables, until the identities are chosen."""
 GENDERS = {"female": -1, "male": 1}
 GENDER_MARGIN = 0.35  # nearer to the boundary than this, the direction's label is often wrong
+MAX_MINOR = 0.1
+"""Along the direction that tells minors (1) from adults (0). Age alone lets a grey-haired child through."""
 DRAWS = 64  # a latent costs a thousandth of a render, so age and gender are screened before rendering
 MAX_DRAWS = 100 * DRAWS
 
@@ -85,6 +87,7 @@ def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Fl
         draws = directions.truncate(generator.map(rng.standard_normal((DRAWS, 512))), settings.truncation)
         seen = directions.predict(draws)
         fits = (seen["age"] >= settings.min_age) & (seen["gender"] * GENDERS[candidate.gender] >= GENDER_MARGIN)
+        fits &= seen["minor"] <= MAX_MINOR
         if fits.any():
             limits = {name: top for name, top in settings.at_most.items() if top is not None}
             # An edit that has to take off a whole hat or hand leaves traces of it.

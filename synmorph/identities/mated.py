@@ -10,6 +10,7 @@ import numpy as np
 from synmorph.arrays import Floats
 from synmorph.config import Config, Edited, MatedKind
 from synmorph.datasets.shard import Shard
+from synmorph.identities.base import MAX_MINOR
 from synmorph.identities.inspection import Sample, inspect
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance
@@ -100,8 +101,9 @@ class _Sampler:
         component = int(rng.permutation(len(self.directions.components))[number])
         deviations *= int(derive_rng(*self.key, number).choice([-1, 1]))
         latent = self.latent + deviations * self.directions.components[component]
-        adult = max(float(self.directions.predict(latent)["age"]), self.config.identities.min_age)
-        return Edit(self.directions.edit(latent, {"age": adult}), {"component": component, "deviations": deviations})
+        seen = self.directions.predict(latent)
+        adult = {"age": max(seen["age"], self.config.identities.min_age), "minor": min(seen["minor"], MAX_MINOR)}
+        return Edit(self.directions.edit(latent, adult), {"component": component, "deviations": deviations})
 
     def _keep(self, edits: dict[int, Edit]) -> Iterator[tuple[int, tuple[Edit, Sample]]]:
         """The edits that still show the subject."""

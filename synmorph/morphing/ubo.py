@@ -4,6 +4,7 @@ One parent gives everything outside the face, the other's skin is matched to it,
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,6 +15,9 @@ from synmorph.faces.face import BROWS, CHIN, JAW, LEFT_EYE, RIGHT_EYE, Face
 from synmorph.morphing.method import Couple, Morph
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
+
+# The host gives all that is outside the face, and the skin's colour. More of the guest inside makes up for that.
+SHAPE_GAIN, TEXTURE_GAIN = 1.1, 1.16
 
 # In inter-eye distances.
 FOREHEAD = 0.2  # how far above the brows the mask reaches, so that they are blended whole
@@ -26,7 +30,12 @@ MASK_EYE_DISTANCE = 64  # pixels between the eyes at the scale where masks are d
 
 
 def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
-    return [Morph(splice(overlay := Overlay.of(couple), overlay.share), couple.host) for couple in couples]
+    morphs = []
+    for couple in couples:
+        even = Overlay.of(couple)
+        image = splice(replace(even, share=SHAPE_GAIN * even.share), TEXTURE_GAIN * even.share)
+        morphs.append(Morph(image, couple.host))
+    return morphs
 
 
 def splice(overlay: Overlay, texture: float) -> Image:

@@ -63,7 +63,8 @@ def test_mated_samples_are_other_pictures_of_the_same_adult(tiny_dataset, manife
     mated, latents = manifest.query("kind in ('ifgs', 'ifgd', 'frpca')"), synmorph.Dataset(tiny_dataset).latents()
     distances = [distance(reread[key][2], reread[f"{person}-base"][2]) for key, person in mated["identity"].items()]
     assert max(distances) <= 0.45 and np.median(distances) > 0.1
-    assert Directions.read().predict(np.stack([latents[key] for key in reread]))["age"].min() > 29.99
+    predicted = Directions.read().predict(np.stack([latents[key] for key in reread]))
+    assert predicted["age"].min() > 29.99 and predicted["minor"].max() < 0.101
     assert all(json.loads(edits) for edits in mated["edits"])
 
 
