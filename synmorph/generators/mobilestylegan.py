@@ -104,17 +104,17 @@ class MobileStyleGAN(Generator):
         if side > SKETCH_SIDE:
             return super().exact_and_sketch(w, noise, side)
         outline = self._outline(w, noise)
-        origin, ratio = outline.detach().float(), SKETCH_SIDE // outline.shape[-1]
-        anchor = resize(
-            self._finish(outline.detach(), w.detach(), noise) if rendered is None else rendered, SKETCH_SIDE
-        )
-        heads = _least_squares(origin, F.pixel_unshuffle(anchor, ratio))
+        anchor = self._finish(outline.detach(), w.detach(), noise) if rendered is None else rendered
+        anchor, ratio = resize(anchor, SKETCH_SIDE), SKETCH_SIDE // outline.shape[-1]
+        heads = _least_squares(outline.detach(), F.pixel_unshuffle(anchor, ratio)).to(outline.dtype)
 
-        def draw(outline: Tensor) -> Tensor:
-            change = (outline - origin).permute(0, 2, 3, 1) @ heads[:, None]
-            return resize(anchor + F.pixel_shuffle(change.permute(0, 3, 1, 2), ratio), side)
+        def paint(outline: Tensor) -> Tensor:
+            pixels = outline.permute(0, 2, 3, 1).flatten(1, 2) @ heads
+            return F.pixel_shuffle(pixels.float().mT.unflatten(2, outline.shape[2:]), ratio)
 
-        return draw(outline), lambda w: draw(self._outline(w, noise))
+        painted = paint(outline)
+        rest = anchor - painted.detach()
+        return resize(rest + painted, side), lambda w: resize(rest + paint(self._outline(w, noise)), side)
 
     def _outline(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         """The features at 128 px."""
@@ -136,7 +136,7 @@ class MobileStyleGAN(Generator):
 def _least_squares(features: Tensor, pixels: Tensor) -> Tensor:
     """For each image, the (channels, outputs) matrix that best gives its pixels from its features."""
     stride = features.shape[-1] // 64
-    x, y = (maps[..., ::stride, ::stride].flatten(2) for maps in (features, pixels))
+    x, y = (maps[..., ::stride, ::stride].flatten(2).float() for maps in (features, pixels))
     x = x - x.mean(2, keepdim=True)
     gram = x @ x.mT
     ridge = 1e-2 * gram.diagonal(dim1=1, dim2=2).mean(1)[:, None, None] * torch.eye(x.shape[1], device=x.device)

@@ -20,8 +20,8 @@ from synmorph.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 
 SIDE = 256
-STEPS = 4
-LONGEST_STEP = 1.5  # in the metric of `_freedom`
+STEPS = 3
+LONGEST_STEP = 2.5  # in the metric of `_freedom`
 SOFTNESS = 0.03  # neighbours this much less similar than the nearest push 1/e as hard
 MARGIN = 0.06  # of similarity, since a sketch promises more than its render keeps
 

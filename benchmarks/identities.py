@@ -1,0 +1,66 @@
+"""How distinct 500 identities are, and what the last 50 of them cost.
+
+python -m benchmarks.identities NEW_FOLDER [--identities 500]
+
+The cost is the one worker's processor time, in units of a plain render that is timed on the same processor.
+"""
+
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import safetensors.numpy
+import typer
+
+import synmorph
+from benchmarks.bench import CONFIG
+from synmorph.devices import dedicate_process
+from synmorph.recognition.protocol import distance_matrix
+from synmorph.recognition.thresholds import read_thresholds
+from synmorph.toolkit import Toolkit
+
+LAST = 50
+
+
+def main(out: Path, identities: int = 500) -> None:
+    dedicate_process(threads=1)
+    toolkit, marks, renders, over = Toolkit(), [], [], threading.Event()
+    generator = toolkit.generator("mobilestylegan")
+
+    def watch() -> None:
+        """After each round: the identities so far, the worker's seconds, and a render's."""
+        while not over.wait(0.1):
+            if (entry := out / f"candidates/registry/{len(marks):06d}.safetensors").exists():
+                [worker] = (p for p in psutil.Process().children(True) if p.name().startswith("ray::Worker"))
+                marks.append((len(safetensors.numpy.load_file(entry)["admitted"]), sum(worker.cpu_times()[:2])))
+                started = time.thread_time()
+                generator.render(np.zeros((1, 512)), [0])
+                renders.append(time.thread_time() - started)
+
+    threading.Thread(target=watch, daemon=True).start()
+    dataset = synmorph.build(
+        out, identities=identities, seed=CONFIG.seed, until="identities", resources=synmorph.Resources(1)
+    )
+    over.set()
+    admitted, spent = np.cumsum([mark[0] for mark in marks]), [mark[1] for mark in marks]
+    for end in (*range(2 * LAST, admitted[-1] - LAST, 2 * LAST), admitted[-1]):
+        each = np.diff(np.interp([end - LAST, end], admitted, spent))[0] / LAST
+        print(f"Identities {end - LAST} to {end}: {each:.2f} s each, or {each / np.median(renders):.1f} renders.")
+    print(f"Full renders for each identity: {1 + sum(dataset.info.rejections.values()) / identities:.2f}.")
+
+    crops = {name: [] for name in ("sface", "dlib")}
+    for image in map(dataset.image, dataset.manifest["path"]):
+        face = toolkit.detector.find(image)
+        for name, found in crops.items():
+            found.append(toolkit.recogniser(name).crop(image, face))
+    for name, found in crops.items():
+        embeddings = (recogniser := toolkit.recogniser(name)).embed(found)
+        apart = distance_matrix(embeddings, embeddings, recogniser.metric)[np.triu_indices(identities, 1)]
+        matches = (apart < read_thresholds()[name].distance).sum()
+        print(f"On {name}, {matches} of {len(apart):,} pairs match: {matches / len(apart):.2%}.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
