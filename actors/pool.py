@@ -133,7 +133,7 @@ class Pool(ExitStack):
             ray.kill(self._idle.pop(0)[0])
         working = len(self._busy) + len(self._idle)
         for _ in range(min(self.capacity(working) - working, waiting) - len(self._starting)):
-            worker = ray.remote(Worker).options(num_cpus=1, num_gpus=self.gpus_per_worker).remote()
+            worker: Any = ray.remote(Worker).options(num_cpus=1, num_gpus=self.gpus_per_worker).remote()
             self._starting[worker.start.remote(self.witnesses)] = worker
 
     def capacity(self, working: int = 0) -> int:

@@ -17,7 +17,7 @@ services:
     <<: *common
     image: synmorph:cpu
     build: {context: .., dockerfile: docker/Dockerfile, target: cpu, args: [TORCH_INDEX]}
-    # For detectors, set SYNMORPH_SERVE_OPTIONS="--model /data/smad --model /data/dmad".
+    # For your own detectors, set SYNMORPH_SERVE_OPTIONS="--model /data/smad --model /data/dmad".
     command: synmorph serve --host 0.0.0.0 ${SYNMORPH_SERVE_OPTIONS:-}
     environment: [SYNMORPH_API_KEY]
     ports: ["127.0.0.1:8000:8000"]

@@ -123,11 +123,11 @@ def _work(service: Service, queues: Mapping[str, Queue], monitor: Monitor) -> AP
 
 
 def _no_detector(differential: bool, has_other: bool) -> str:
-    kind, example = ("differential", "ddfr") if differential else ("single-image", "siamese")
+    kind, example = ("differential", "differential") if differential else ("single-image", "single")
     instead = f" Or send the image {'without' if differential else 'with'} a probe." if has_other else ""
     return (
-        f"This service has no {kind} detector. Train one with `synmorph train DATASET --detector {example} -o MODEL`, "
-        f"and start the service with `--model MODEL`.{instead}"
+        f"This service has no {kind} detector. Start it with `--model shipped:{example}`, "
+        f"or with a folder from `synmorph train`.{instead}"
     )
 
 

@@ -193,6 +193,8 @@ class Morphs(Section):
     """The second parent's share."""
     any_parent: bool = True
     """A parent is its person's base or an IFGS image. With bases alone, whatever marks an IFGS image says bona fide."""
+    balance: bool = True
+    """`ubo` takes a little more of the guest inside the face, since all else is the host's."""
     keep_backdrop: bool = True
     """`opencv` takes what lies around the head from one parent. A dissolved backdrop would give the label away."""
     caps: dict[str, PositiveFloat | None] = {"mipgan": 1}
@@ -240,8 +242,9 @@ def grown(stored: Config, wanted: Config, morphed: bool = True) -> Config:
         free += [f"morphs.{method}", f"morphs.caps.{method}"]
     if not (morphed and set(GENERATIVE) & set(stored.morphs.methods)):
         free.append("morphs.projection_steps")
-    if not (morphed and "opencv" in stored.morphs.methods):
-        free.append("morphs.keep_backdrop")
+    for method, key in (("opencv", "morphs.keep_backdrop"), ("ubo", "morphs.balance")):
+        if not (morphed and method in stored.morphs.methods):
+            free.append(key)
     if not morphed:  # nothing depends on the pairs or the methods yet
         free += ["pairs", "morphs.alpha", "morphs.any_parent", "morphs.caps"]
     before, after = dict(flatten(stored.model_dump())), dict(flatten(wanted.model_dump()))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from synmorph.arrays import Floats, Image
+from synmorph.arrays import Image
 
 Process = Callable[[Image, np.random.Generator], Image]
 
@@ -83,7 +83,7 @@ FINISHES: dict[str, Process] = {
 """What a document's photo may go through, by its name in the manifest. Controls and varied morphs share these."""
 
 
-def _to_image(levels: Floats) -> Image:
+def _to_image(levels: np.ndarray) -> Image:
     return np.rint(levels).clip(0, 255).astype(np.uint8)
 
 

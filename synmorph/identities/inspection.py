@@ -55,7 +55,7 @@ def inspect(
         except FailureToAcquire as failure:
             results[place] = "second face" if isinstance(failure, MultipleFaces) else "no face"
 
-    embeddings = recogniser.embed([crop for _, crop in accepted.values()]) if accepted else np.empty(0)
+    embeddings: Floats = recogniser.embed([crop for _, crop in accepted.values()]) if accepted else np.empty(0)
     for (place, (face, _)), embedding in zip(accepted.items(), embeddings, strict=True):
         table = embeddings_table(recogniser.fingerprint)
         vectors = {LATENTS: latents[place], LANDMARKS: face.landmarks, table: embedding}

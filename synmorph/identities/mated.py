@@ -101,7 +101,7 @@ class _Sampler:
         component = int(rng.permutation(len(self.directions.components))[number])
         deviations *= int(derive_rng(*self.key, number).choice([-1, 1]))
         latent = self.latent + deviations * self.directions.components[component]
-        seen = self.directions.predict(latent)
+        seen = {name: float(value) for name, value in self.directions.predict(latent).items()}
         adult = {"age": max(seen["age"], self.config.identities.min_age), "minor": min(seen["minor"], MAX_MINOR)}
         return Edit(self.directions.edit(latent, adult), {"component": component, "deviations": deviations})
 

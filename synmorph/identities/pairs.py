@@ -62,7 +62,7 @@ def pair_up(subjects: Sequence[Subject], config: Config) -> list[Pair]:
 
 def draw_parents(pair: Pair, stand_ins: Mapping[str, Sequence[Subject]], seed: int) -> Pair:
     """For each of the two, one of the images that may stand in for it."""
-    key = (seed, "parents", *(subject.row.id for subject in pair))
+    key = (seed, "parents", pair[0].row.id, pair[1].row.id)
     choices = (stand_ins.get(subject.row.id, [subject]) for subject in pair)
     a, b = (images[derive_seed(*key, side) % len(images)] for side, images in enumerate(choices))
     return a, b

@@ -1,6 +1,6 @@
 """A landmark morph retouched in the style of LMA-UBO (Ferrara, Franco and Maltoni, BIOSIG 2019).
 
-One parent gives everything outside the face, the other's skin is matched to it, and the edge between is smoothed.
+One parent gives everything outside the face, the other's skin and light are matched to it, and the edge is smoothed.
 """
 
 from collections.abc import Sequence
@@ -16,24 +16,26 @@ from synmorph.morphing.method import Couple, Morph
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
 
-# The host gives all that is outside the face, and the skin's colour. More of the guest inside makes up for that.
-SHAPE_GAIN, TEXTURE_GAIN = 1.1, 1.16
+# The host gives all that is outside the face, its colour and its light. More of the guest inside makes up for that.
+SHAPE_GAIN, TEXTURE_GAIN = 1.12, 1.2
 
 # In inter-eye distances.
-FOREHEAD = 0.2  # how far above the brows the mask reaches, so that they are blended whole
-INSET = 0.03
-RAMP = 0.16
-FEATURE_MARGIN = 0.05
-FEATURES = (np.r_[17:22, LEFT_EYE], np.r_[22:27, RIGHT_EYE], np.r_[27, 4:13])  # the last: nose, mouth and beard
-HAIR_CONTRAST = (10, 26)  # grey levels between the parents: below the first is skin, above the second is hair
+FOREHEAD = 0.4  # how far above the brows the mask reaches
+INSET = 0.01
+RAMP = 0.12
+LIGHT_SPAN = 0.45  # over which the guest's light is matched to the host's
+HAIRLESS = (0.1, 0.3)  # nearer to the outline than this, even a brow may be hidden by hair
+FEATURE_MARGIN = 0.12
+FEATURES = (np.r_[17:22, LEFT_EYE], np.r_[22:27, RIGHT_EYE], np.r_[27, 31, 35, 48:60])  # the last: nose and mouth
+HAIR_CONTRAST = (16, 38)  # grey levels between the parents: below the first is skin, above the second is hair
 MASK_EYE_DISTANCE = 64  # pixels between the eyes at the scale where masks are drawn
 
 
 def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
-    morphs = []
+    (shape, texture), morphs = (SHAPE_GAIN, TEXTURE_GAIN) if config.morphs.balance else (1, 1), []
     for couple in couples:
         even = Overlay.of(couple)
-        image = splice(replace(even, share=SHAPE_GAIN * even.share), TEXTURE_GAIN * even.share)
+        image = splice(replace(even, share=shape * even.share), texture * even.share)
         morphs.append(Morph(image, couple.host))
     return morphs
 
@@ -48,28 +50,39 @@ def splice(overlay: Overlay, texture: float) -> Image:
     face = Face((shape - (window.left, window.top) + 0.5) * small / size - 0.5)
     small_host, small_guest, present = (cv2.resize(x, small) for x in (host, guest, present))
 
-    mask = _face_mask(face, small) * present
+    depth = _depth_in_face(face, small)
+    mask = _ramp(depth, INSET, INSET + RAMP) * present
     colours = _colour_table(small_guest, small_host, mask > 0.5)
-    mask *= 1 - _stray_hair(face, small_host, cv2.LUT(small_guest, colours))
+    matched = cv2.LUT(small_guest, colours)
+    light = _smoothed(cv2.subtract(small_host, matched, dtype=cv2.CV_32F), mask)
+    mask *= 1 - _stray_hair(face, depth, small_host, cv2.add(matched, light, dtype=cv2.CV_8U))
+    guest = cv2.add(cv2.LUT(guest, colours), cv2.resize(light, size), dtype=cv2.CV_8U)
     image = overlay.host.image.copy()
-    image[window.slices] = blend(host, cv2.LUT(guest, colours), cv2.resize(texture * mask, size))
+    image[window.slices] = blend(host, guest, cv2.resize(texture * mask, size))
     return image
 
 
-def _face_mask(face: Face, size: np.ndarray) -> Floats:
-    """1 in the face, falling smoothly to 0 just inside its outline."""
+def _depth_in_face(face: Face, size: np.ndarray) -> Floats:
     up = face.eyes.mean(0) - face.landmarks[CHIN]
     forehead = face.landmarks[BROWS] + FOREHEAD * MASK_EYE_DISTANCE * up / np.linalg.norm(up)
-    inside = _hulls(size, np.vstack([face.landmarks[JAW], forehead]))
-    return _ramp(_depth(inside), INSET, INSET + RAMP)
+    return _depth(_hulls(size, np.vstack([face.landmarks[JAW], forehead])))
 
 
-def _stray_hair(face: Face, host: Image, guest: Image) -> Floats:
+def _smoothed(values: Floats, weights: Floats) -> Floats:
+    """The local mean of three channels, over where the weights are."""
+    side = (round(LIGHT_SPAN * MASK_EYE_DISTANCE),) * 2
+    sums = cv2.blur(cv2.blur(np.dstack([values * weights[..., None], weights]), side), side)
+    return sums[..., :3] / (sums[..., 3:] + 1e-3)
+
+
+def _stray_hair(face: Face, depth: Floats, host: Image, guest: Image) -> Floats:
     """1 where the parents differ sharply away from the features: a fringe or a lock, which would blend as a ghost."""
-    features = _hulls(np.array(host.shape[1::-1]), *(face.landmarks[feature] for feature in FEATURES))
+    size = np.array(host.shape[1::-1])
+    features = _hulls(size, *(face.landmarks[feature] for feature in FEATURES))
     contrast = cv2.cvtColor(cv2.absdiff(host, guest), cv2.COLOR_RGB2GRAY).astype(np.float32)
     contrast = cv2.dilate(cv2.GaussianBlur(contrast, None, 1), np.ones((3, 3)))
-    away = _ramp(_depth(1 - features), FEATURE_MARGIN, 2 * FEATURE_MARGIN)
+    contrast *= 3 - 2 * _hulls(size, face.landmarks)  # above the brows, even a faint difference is likely a fringe
+    away = np.maximum(_ramp(_depth(1 - features), 0, FEATURE_MARGIN), 1 - _ramp(depth, *HAIRLESS))
     return cv2.GaussianBlur(_ramp(contrast, *HAIR_CONTRAST), None, 1.5) * away
 
 

@@ -20,6 +20,7 @@ pairs: {train: 50, dev: null, test: null}
 morphs:
   methods: [ubo, mipgan]
   any_parent: false
+  balance: false
   keep_backdrop: false
   caps: {mipgan: null}
   mipgan:

@@ -85,7 +85,7 @@ def test_coinciding_landmarks_leave_no_hole(toolkit, men, method):
 def test_ubo_takes_nothing_from_outside_the_guests_face(toolkit, men):
     host, guest = men
     outline = cv2.convexHull(
-        np.rint(np.vstack([guest.face.landmarks, guest.face.landmarks - (0, 70)])).astype(np.int32)
+        np.rint(np.vstack([guest.face.landmarks, guest.face.landmarks - (0, 120)])).astype(np.int32)
     )
     inside = cv2.dilate(cv2.fillConvexPoly(np.zeros((1024, 1024), np.uint8), outline, 1), np.ones((25, 25)))
     painted = replace(guest, image=np.where(inside[..., None], guest.image, np.uint8([255, 0, 255])))

@@ -47,7 +47,7 @@ def test_what_the_service_lacks_is_explained(start_app, photos, models):
     url = start_app({"models": models[:1], "morphs": False})
     answer = post(f"{url}/v1/score", files={"image": photos[0], "probe": photos[1]})
     assert answer.status_code == 409
-    assert "no differential detector. Train one with `synmorph train" in answer.json()["detail"]
+    assert "no differential detector. Start it with `--model shipped:differential" in answer.json()["detail"]
     assert "--no-morph" in post(f"{url}/v1/morph", files={"a": photos[0], "b": photos[1]}).json()["detail"]
 
 
