@@ -61,7 +61,7 @@ def test_the_presets_have_their_sizes():
     assert paper.morphs == {"ubo": 115_450, "mipgan": 115_450}
     assert paper.mated == {"ifgs": 148_050, "ifgd": 211_500, "frpca": 129_250}
     assert (standard.identities, standard.splits["test"]) == (200, 50)
-    assert standard.morphs == {"ubo": 600, "opencv": 600, "latent": 600, "mipgan": 200}
+    assert standard.morphs == {"ubo": 600, "opencv": 600, "varied": 600, "latent": 600, "mipgan": 200}
     assert (demo.identities, demo.morphs["mipgan"]) == (16, 6)
 
 

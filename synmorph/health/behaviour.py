@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config import Config, Models
+from synmorph.config import Config, Identities, Models
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import QUALITY
 from synmorph.faces.face import NOSE_TIP
@@ -19,8 +19,9 @@ from synmorph.morphing.perceptual import PERCEPTUAL
 from synmorph.recognition.protocol import Metric, Recogniser, distance_matrix
 from synmorph.toolkit import Toolkit
 
+ALIKE = Identities(truncation=0.65)  # even a network that is fed wrongly tells very unlike faces apart
 PEOPLE = 3  # of each gender
-MAX_RATIO = 0.55  # SFace and dlib give 0.3 and 0.4, and over 0.6 when their input is scaled wrongly
+MAX_RATIO = 0.55  # SFace and dlib give 0.35 and 0.46, and over 0.65 when their input is scaled wrongly
 TURNS = np.array([(10, 6), (-10, -6), (10, -6), (-10, 6), (10, 6), (-10, -6)])  # yaw and pitch of the second photos
 
 
@@ -59,7 +60,7 @@ class _Sitting:
 
     def __init__(self, toolkit: Toolkit, models: Models) -> None:
         self.toolkit = toolkit
-        config, directions = Config(models=models), toolkit.directions(models)
+        config, directions = Config(models=models, identities=ALIKE), toolkit.directions(models)
         frontal = [neutral_latent(toolkit, config, Candidate(gender, n)) for gender in GENDERS for n in range(PEOPLE)]
         turned = [
             directions.edit(w, {"yaw": yaw, "pitch": pitch}) for w, (yaw, pitch) in zip(frontal, TURNS, strict=True)

@@ -97,7 +97,7 @@ def test_a_build_scales_up_loses_a_node_gives_the_same_dataset_and_scales_down(
     raylet.kill()
     assert "A worker was lost" in ended(job)
 
-    plain = Dataset(tiny_dataset).manifest.query("kind in ('base', 'ifgs') or method == 'ubo'")
+    plain = Dataset(tiny_dataset).manifest.query("kind in ('base', 'ifgs', 'control') or method == 'ubo'")
     columns = ["id", "path", "identity", "identity_b", "split", "sha256"]
     assert Dataset(tmp_path).manifest[columns].to_csv(index=False) == plain[columns].to_csv(index=False)
     assert verify(tmp_path).ok

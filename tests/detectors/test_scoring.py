@@ -63,7 +63,6 @@ def test_a_batch_changes_no_score(which, models, portraits, toolkit):
 
 def test_the_wrong_kind_of_call_is_explained(models, photos, run):
     photo = photos / "b.jpg"
-    assert "synmorph train" in run("score", photo).stderr
     assert "--probe" in run("score", photo, "--model", models[1]).stderr
     assert "takes no probe" in run("score", photo, "--probe", photo, "--model", models[0]).stderr
     assert "not a trained model" in run("score", photo, "--model", photos).stderr

@@ -96,7 +96,7 @@ def test_people_tested_in_one_dataset_cannot_be_trained_on_in_another(tiny_datas
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--detector", "nonesuch"], "Choose from: siamese"),
+        (["--detector", "nonesuch"], "Choose from: texture"),
         (["--detector", "ddfr", "--set", "kernal=rbf"], "did you mean kernel"),
         (["--detector", "ddfr", "--methods", "webmorph"], "no webmorph morphs"),
         (["--detector", "ddfr"], "already holds other files"),
