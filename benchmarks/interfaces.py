@@ -1,6 +1,6 @@
 """Each job through the command, Python and HTTP, on a small input and a large one.
 
-python -m benchmarks.interfaces [JOB...] [--work DIR]
+python -m benchmarks.interfaces [JOB...] [--work DIR] [--no-large]
 
 The command's time is from a cold start. Python's is in a process that has imported synmorph and, for `morph` and
 `score`, has made the call before, as has the service. Datasets are `demo`, and `demo` with ten times the people.
@@ -91,9 +91,10 @@ def jobs(folder: Path, large: bool) -> Iterator[Job]:
 def main(
     names: Annotated[list[str] | None, typer.Argument(help="By default all.")] = None,
     work: Annotated[Path, typer.Option(help="A new folder.")] = Path("out/interfaces"),
+    large: bool = True,
 ) -> None:
     print("| Job | Input | Command | Python | HTTP |\n|---|---|---|---|---|")
-    for size in ("small", "large"):
+    for size in ("small", "large")[: 1 + large]:
         (folder := work / size).mkdir(parents=True, exist_ok=True)
         for job in jobs(folder, size == "large"):
             if not names or job.name in names:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import torch
 
-from benchmarks.bench import CONFIG, Bench, Result, in_turns
+from benchmarks.bench import CONFIG, Bench, Result, in_turns, seconds
 from synmorph.arrays import Floats, Image
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row
@@ -82,11 +82,13 @@ def mated_sample(bench: Bench) -> list[Result]:
 
 
 def _authors_graph() -> Callable[[Floats], Image]:
-    """At OpenVINO's default precision, which is bfloat16 where that is native."""
+    """At whichever precision is faster here. Its default, bfloat16, is not always."""
     import openvino
 
     core = openvino.Core()
     with zipfile.ZipFile(store.path("mobilestylegan")) as wheel:
         graph = core.read_model(*(wheel.read(f"random_face/data/SynthesisNetwork.{end}") for end in ("xml", "bin")))
-    compiled = core.compile_model(graph, "CPU", {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": 1})
+    hints, zero = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": 1}, np.zeros((1, 512), np.float32)
+    both = [core.compile_model(graph, "CPU", hints | extra) for extra in ({}, {"INFERENCE_PRECISION_HINT": "f32"})]
+    compiled = min(both, key=lambda model: min(seconds(lambda: model(zero)) for _ in range(2)))
     return lambda w: to_images(torch.from_numpy(compiled(w[None].astype(np.float32), share_outputs=True)[0]))[0]

@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from synmorph.arrays import Floats
 from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, History, embed_all
+from synmorph.detectors.headshot import headshot
 from synmorph.detectors.linear import fit_linear, linear_scores
-from synmorph.detectors.studio import headshot, stage
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.face import Face
 from synmorph.faces.texture import PLACES, SCALES, texture_traits
@@ -85,6 +85,8 @@ class Texture(Detector):
 
 def _staged(examples: Examples, rng: np.random.Generator) -> Iterator[tuple[int, Parent]]:
     """Without end: each bona fide's person and headshot, and then those of a morph of it."""
+    from synmorph.detectors.studio import stage  # scoring never waits for the warp's imports
+
     rows = rng.permutation(examples.sides[0][0])[:MAX_SITTERS]
     sitters = [Parent(record["image"], Face(record["landmarks"].astype(float))) for record in examples.inputs[rows]]
     people = examples.people[rows]

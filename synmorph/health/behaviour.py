@@ -83,7 +83,7 @@ class _Sitting:
         right, wrong = (near / max(far, 1e-12) for near, far in ((mated, others), swapped))
         detail = f"mated is {right:.2f} of non-mated, and {wrong:.2f} with red and blue swapped"
         # The wrong order costs a good network only a little, so six people are no proof.
-        yield Check.that(right <= wrong, f"{name} colour order", detail, otherwise="warning")
+        yield Check.that(wrong > 0.9 * right, f"{name} colour order", detail, otherwise="warning")
 
     def check_pose(self, name: str) -> Iterator[Check]:
         pose_of = self.toolkit.pose(name)

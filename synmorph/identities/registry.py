@@ -82,5 +82,6 @@ class IdentityRegistry:
 
 def exact_index(dimensions: int) -> faiss.Index:
     """Inner products by brute force, since an approximate index can miss a neighbour. On the GPU where there is one."""
+    faiss.cvar.distance_compute_blas_threshold = 1024  # or a round is searched one by one, ten times slower
     index = faiss.IndexFlatIP(dimensions)
     return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() else index
