@@ -1,15 +1,17 @@
 """A pool of workers that follows the cluster's size, and gives a lost worker's task to another."""
 
 import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from synmorph.actors.launcher import cluster_address, ray_session
 from synmorph.actors.resources import Resources
 from synmorph.errors import SynmorphError
+from synmorph.folder import PARTIAL, Folder
 from synmorph.progress import say
 
 if TYPE_CHECKING:
@@ -42,6 +44,12 @@ class Pool(ExitStack):
         self._idle: list[tuple[Any, float]] = []  # worker, since when
         self._busy: dict[Any, tuple[Any, _Task]] = {}
         self._failed_starts = 0
+
+    @classmethod
+    def writing_to(cls, folder: Folder, resources: Resources | None) -> Self:
+        """No worker gets a task before it has read back a file that is written to `folder` here."""
+        folder.write(witness := f"{PARTIAL}/witness", nonce := uuid.uuid4().bytes)
+        return cls(resources, [(folder, witness, nonce)])
 
     def connect(self) -> None:
         if self._connected:

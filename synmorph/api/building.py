@@ -1,7 +1,6 @@
 """Build a dataset, or resume or grow one."""
 
 import os
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +17,7 @@ from synmorph.datasets.pair_lists import read_pairs
 from synmorph.datasets.publish import publish
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
-from synmorph.folder import PARTIAL, Folder
+from synmorph.folder import Folder
 from synmorph.generators.directions import SHIPPED, Directions
 from synmorph.health.timing import worker_seconds
 from synmorph.identities.base import CANDIDATES
@@ -26,8 +25,6 @@ from synmorph.identities.plan import BYTES_PER_IMAGE, Until, plan, plan_imported
 from synmorph.identities.separation import UnreachableDiversity
 from synmorph.settings import validate
 from synmorph.weights import store
-
-WITNESS = f"{PARTIAL}/witness"
 
 
 class BuildOptions(TypedDict, total=False):
@@ -57,9 +54,8 @@ def build(out: str | os.PathLike[str], preset: str | None = None, **options: Unp
         info, config = _resolve(folder, preset, options)  # another build may have finished in between
         info.config, info.models = config.model_dump(mode="json"), _models(info, config)
         info.compressed = info.compressed if info.imported else config.compress
-        folder.write(WITNESS, nonce := uuid.uuid4().bytes)
         try:
-            with Pool(options.get("resources"), [(folder, WITNESS, nonce)]) as pool:
+            with Pool.writing_to(folder, options.get("resources")) as pool:
                 job = Build(pool, folder, info, config)
                 if info.imported:
                     job.morph_imported(Dataset(out))

@@ -10,8 +10,9 @@ import yaml
 from synmorph.actors.controls import run_controls
 from synmorph.actors.experiments import run_cells
 from synmorph.actors.inputs import InputStore
+from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.api.training import Location, workshop
+from synmorph.api.training import Location
 from synmorph.datasets.lock import sole_writer
 from synmorph.errors import SynmorphError
 from synmorph.experiments.config import load_experiment
@@ -52,7 +53,7 @@ def experiment(
     with sole_writer(folder) if kept.location != folder.location else nullcontext():
         _claim(folder, cells)
         folder.write(CONFIG, yaml.safe_dump(grid.model_dump(mode="json"), sort_keys=False).encode())
-        with workshop(kept, resources) as pool:
+        with sole_writer(kept), Pool.writing_to(kept, resources) as pool:
             inputs = InputStore(pool, kept)
             outcomes = run_cells(inputs, cells, kept)
             controls = run_controls(inputs, grid, outcomes, kept)

@@ -1,9 +1,7 @@
 """Train a detector, or resume its training."""
 
 import os
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,19 +68,10 @@ def train(
     if _is_trained(folder, recipe):
         say(f"{folder} already holds this model.")
         return read_model_info(folder)
-    with workshop(folder, resources) as pool:
+    with sole_writer(folder), Pool.writing_to(folder, resources) as pool:
         if not _is_trained(folder, recipe):  # another run may have finished in between
             train_models(InputStore(pool, folder / WORK), {folder.location: recipe})
     return read_model_info(folder)
-
-
-@contextmanager
-def workshop(folder: Folder, resources: Resources | None) -> Iterator[Pool]:
-    """Workers that all see `folder`, in which no other run writes meanwhile."""
-    with sole_writer(folder):
-        folder.write(witness := f"{PARTIAL}/witness", nonce := uuid.uuid4().bytes)
-        with Pool(resources, [(folder, witness, nonce)]) as pool:
-            yield pool
 
 
 def _held_out(datasets: Sequence[Dataset]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageOps
 
+from synmorph import markdown
 from synmorph.arrays import Image
 from synmorph.datasets.dataset import Dataset, image_types
 from synmorph.weights.records import RECORDS
@@ -37,12 +38,12 @@ def write_card(dataset: Dataset) -> None:
         "has a row for each image, and `dataset.json` has the settings.",
         _SYNTHETIC if dataset.is_synthetic else _IMPORTED,
         "## Images",
-        _table(["type", *counts.columns], list(counts.itertuples())),
+        markdown.table(["type", *counts.columns], counts.itertuples()),
     ]
     if dataset.info.rejections:
-        sections += ["## Rejected", _table(["reason", "count"], list(dataset.info.rejections.items()))]
+        sections += ["## Rejected", markdown.table(["reason", "count"], dataset.info.rejections.items())]
     if models:
-        sections += ["## Models and licences", _table(["model", "licence", "SHA-256"], models)]
+        sections += ["## Models and licences", markdown.table(["model", "licence", "SHA-256"], models)]
     if any("non-commercial" in licence for _, licence, _ in models):
         sections.append("A non-commercial model made these images, so treat the dataset as non-commercial too.")
     if dataset.is_synthetic:
@@ -78,11 +79,3 @@ def _samples(dataset: Dataset) -> list[tuple[str, Image] | None]:
         for kind in manifest["type"].unique()
         for person in [*people, *[""] * (COLUMNS - len(people))]
     ]
-
-
-def _table(header: Sequence[object], rows: Sequence[Sequence[object]]) -> str:
-    def line(cells: Sequence[object]) -> str:
-        texts = (str(cell).replace("<", "&lt;").replace("|", "\\|").replace("[", "\\[") for cell in cells)
-        return f"| {' | '.join(texts)} |"
-
-    return "\n".join(map(line, [header, ["---"] * len(header), *rows]))

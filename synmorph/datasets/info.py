@@ -28,7 +28,7 @@ class DatasetInfo(BaseModel):
     config: dict[str, Any] | None = None
     """The resolved build config. Imported photos have none until they are morphed."""
     imported: dict[str, Any] | None = None
-    """The import's settings, and the files that it passed over."""
+    """The import's settings."""
     source_type: SourceType | None = SourceType.GENERATED
     compressed: bool = False
     """Morphs are smoother and compress better, so a compressed file's length hints at its label."""

@@ -1,7 +1,8 @@
 """The card in a model's folder."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from synmorph import markdown
 from synmorph.settings import flatten
 from synmorph.weights import store
 
@@ -19,7 +20,7 @@ def model_card(info: "ModelInfo") -> str:
         f"    synmorph score PHOTO{probe} --model THIS_FOLDER",
     ]
     if data := training.get("data"):
-        sections += ["## Data", _table(list(data[0]), [list(row.values()) for row in data])]
+        sections += ["## Data", markdown.table(list(data[0]), [row.values() for row in data])]
     if overlap := training.get("overlap"):
         shared = ", ".join(f"{kind} {count:,}" for kind, count in overlap.items())
         sections.append(f"These data overlap the test splits ({shared}), which flatters any figure measured there.")
@@ -33,7 +34,7 @@ def model_card(info: "ModelInfo") -> str:
         ]
     where = "the dev split"
     if own := training.get("threshold_set_on"):
-        where = f"{_cell(own['source'])}: {own['bonafide']:,} bona fide trials and {own['morph']:,} morphs, "
+        where = f"{markdown.escaped(own['source'])}: {own['bonafide']:,} bona fide trials and {own['morph']:,} morphs, "
         where += f"with an EER of {own['eer']:.1%}"
     sections += ["## Threshold", f"It lies where the two error rates are closest on {where}."]
     sections += [
@@ -42,19 +43,10 @@ def model_card(info: "ModelInfo") -> str:
         "to real ones. Measure it on data like yours, and set the threshold there with `synmorph calibrate "
         "detector`. A score is not a probability.",
         "## Settings",
-        _table(["setting", "value"], [list(pair) for pair in flatten(info.settings)]),
+        markdown.table(["setting", "value"], flatten(info.settings)),
         "## Licences",
         "The terms of the training data and of any pretrained backbone apply to these weights, and the FFHQ generators "
         "are non-commercial. Weights fitted to real people's photos may reveal them. Scoring also uses:",
-        _table(["model", "licence"], [[name, store.record(name).licence] for name in info.models]),
+        markdown.table(["model", "licence"], [[name, store.record(name).licence] for name in info.models]),
     ]
     return "\n\n".join(sections) + "\n"
-
-
-def _table(header: list[str], rows: list[list[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(_cell(cell) for cell in line) + " |" for line in lines)
-
-
-def _cell(value: object) -> str:
-    return " ".join(str(value).split()).replace("|", "\\|").replace("<", "&lt;")

@@ -1,16 +1,11 @@
 """What a morph method takes and gives."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from synmorph.arrays import Floats, Image
 from synmorph.catalogue import Catalogue, Entry
-from synmorph.config import Config
 from synmorph.faces.face import Face
-
-if TYPE_CHECKING:
-    from synmorph.toolkit import Toolkit
 
 
 @dataclass(frozen=True)
@@ -45,8 +40,6 @@ class Morph:
     processing: str | None = None
 
 
-Method = Callable[["Toolkit", Config, Sequence[Couple]], list[Morph]]
-
 METHODS: Catalogue[list[Morph]] = Catalogue(
     "morph method",
     {
@@ -57,4 +50,4 @@ METHODS: Catalogue[list[Morph]] = Catalogue(
         "mipgan": Entry("synmorph.morphing.mipgan:morph"),
     },
 )
-"""Each target is a `Method`."""
+"""Each target takes a `Toolkit`, a `Config` and a sequence of couples, and gives a morph for each."""
