@@ -25,6 +25,7 @@ from synmorph.progress import progress
 from synmorph.recognition.protocol import distance_matrix, unit
 
 BASE = "base"
+JOURNAL = f"{CANDIDATES}registry"
 BATCH = 2
 FIRST_ROUND = 8
 """Candidates of each gender. Later rounds may double, so that hopeless settings show early."""
@@ -106,11 +107,17 @@ def _start_registry(
     import ray
 
     actor: Any = ray.remote(IdentityRegistry).options(num_cpus=0, max_restarts=-1, max_task_retries=-1)
-    registry = actor.remote(folder, f"{CANDIDATES}registry", min_distance, quotas, avoided)
+    registry = actor.remote(folder, JOURNAL, min_distance, quotas, avoided)
 
     def admit(number: int, embeddings: Floats, genders: list[str]) -> list[str]:
-        with unwrapped_errors():
-            return ray.get(registry.admit.remote(number, embeddings, genders))
+        try:
+            with unwrapped_errors():
+                return ray.get(registry.admit.remote(number, embeddings, genders))
+        except ray.exceptions.ActorDiedError as error:  # Ray restarts no actor whose constructor raised
+            cause = str(error).strip().splitlines()[-1]
+            raise SynmorphError(
+                f"The registry cannot read {folder}/{JOURNAL} ({cause}). Delete it, and resume."
+            ) from error
 
     return admit
 

@@ -1,5 +1,6 @@
 """Every reader, fed files that were cut, scrambled or blown up. Each must give a result or a clear error."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 
 import synmorph
@@ -15,7 +17,7 @@ from synmorph.datasets.side_tables import LANDMARKS, read_vectors
 from synmorph.detectors.model import SHIPPED, load_model
 from synmorph.errors import SynmorphError
 from synmorph.experiments import config as experiments
-from synmorph.faces.photo import read_photo
+from synmorph.faces.photo import FORMATS, read_photo
 from synmorph.folder import Folder
 from synmorph.generators import directions
 from synmorph.recognition import thresholds
@@ -81,6 +83,19 @@ def test_damage_gives_a_result_or_a_clear_error(name, tmp_path):
             READERS[name](file)
             refused -= 1
     assert refused
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_photos_damaged_header_gives_an_image_or_a_clear_error(kind):
+    rng, exif, images = np.random.default_rng(0), PIL.Image.Exif(), 0
+    exif.update({271: "a camera", 274: 6, 282: 72.0})
+    PIL.Image.new("RGB", (24, 32), "tan").save(whole := io.BytesIO(), kind, exif=exif.tobytes())
+    for _ in range(700):
+        data = np.frombuffer(whole.getvalue(), np.uint8).copy()
+        data[rng.integers(0, min(len(data), 300), 2)] = rng.integers(0, 13, 2)  # 1 to 12 are EXIF's types
+        with suppress(SynmorphError):
+            images += read_photo(data.tobytes()).shape[2] == 3
+    assert 0 < images < 700
 
 
 @pytest.mark.skipif(not shutil.which("prlimit"), reason="prlimit is not on PATH")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageCms, ImageOps
+from PIL import ExifTags, ImageCms
 
 from synmorph.arrays import Image
 from synmorph.errors import FailureToAcquire, SynmorphError
@@ -19,6 +19,12 @@ MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "JPEG2000", "PNG", "WEBP", "TIFF", "BMP", "PPM", "AVIF", "GIF")
 # HEIC cannot be read. It is listed so that such a photo is named as a failure, not passed over.
 SUFFIXES = re.compile(r"\.(jpe?g|jpe|jfif|jp[2x]|j2k|png|webp|tiff?|bmp|p[pgn]m|avif|gif|heic)", re.IGNORECASE)
+TURNS = dict(
+    enumerate(
+        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
+    )
+)
+"""By EXIF orientation."""
 
 Photo = str | os.PathLike[str] | bytes | np.ndarray | PIL.Image.Image
 """A path, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
@@ -41,7 +47,7 @@ def upright_size(file: Path) -> tuple[int, int]:
     """The width and height that `read_photo` would give."""
     with _opened(file) as picture:
         # Through the base class: PNG's own method decodes every pixel in case EXIF follows them.
-        sideways = PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) > 4
+        sideways = PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (picture.height, picture.width) if sideways and picture.format != "TIFF" else picture.size
 
 
@@ -68,7 +74,9 @@ def _opened(source: str | os.PathLike[str] | io.BytesIO) -> Iterator[PIL.Image.I
         raise UnreadablePhoto(f"not an image in a format that is read ({', '.join(FORMATS)})") from error
     except PIL.Image.DecompressionBombError as error:
         raise _too_large() from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except UnreadablePhoto:
+        raise
+    except Exception as error:  # Pillow's decoders raise nearly every kind
         raise UnreadablePhoto(getattr(error, "strerror", None) or f"the image is damaged: {error}") from error
 
 
@@ -100,7 +108,10 @@ def _to_8_bits(array: np.ndarray) -> np.ndarray:
 def _to_rgb(picture: PIL.Image.Image) -> Image:
     if picture.width * picture.height > MAX_PIXELS:  # known from the header, before any pixel is decoded
         raise _too_large()
-    picture = ImageOps.exif_transpose(picture)
+    picture.load()  # first, since a TIFF turns itself as it loads
+    # `ImageOps.exif_transpose` also writes the EXIF again, and fails on any tag of the wrong type.
+    if turn := TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1)):
+        picture = picture.transpose(PIL.Image.Transpose[turn])
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith(("I", "F")):
         picture = PIL.Image.fromarray(_to_8_bits(np.asarray(picture)))

@@ -6,6 +6,8 @@ Values stay (N, H, W, C), as in Keras. A Lambda layer holds code, and is refused
 import functools
 import json
 import re
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,9 +24,15 @@ Function = Callable[..., Tensor]
 
 MODELS = ("Model", "Functional", "Sequential")
 ACTIVATIONS: dict[str, Function] = {"linear": lambda x: x, "relu": torch.relu, "sigmoid": torch.sigmoid}
+_REHEARSAL = """import sys, h5py
+file = h5py.File(sys.argv[1])
+dict(file.attrs), file.visititems(lambda _, part: dict(part.attrs) and None)"""
 
 
 def read_keras(file: Path) -> Graph:
+    # A damaged attribute can crash or hang the HDF5 library, so another process reads them all first.
+    if subprocess.run([sys.executable, "-c", _REHEARSAL, file], capture_output=True, timeout=60).returncode:
+        raise ValueError("it is no whole HDF5 file")
     steps: list[Step] = []
     weights: dict[str, Tensor] = {}
 
