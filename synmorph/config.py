@@ -172,6 +172,8 @@ class Mipgan(Section):
     steps: NonNegativeInt = 6
     learning_rate: PositiveFloat = 0.006
     """Few and short steps: longer ones please the recogniser in the loss, and lose ground on every other."""
+    anneal: bool = False
+    """Raise the rate from 0 and lower it again, with a short memory in Adam. It then bears a rate of 0.1."""
     recogniser: str = "sface"
     perceptual: str = "resnet18"
     size: Annotated[int, Field(ge=176, le=1024)] = 256

@@ -12,7 +12,7 @@ from synmorph.morphing.mipgan import objective
 from synmorph.recognition.protocol import distance
 
 PAIRS, STEPS, TIMED_STEPS = 20, 150, 4
-OURS = {"steps": 40, "learning_rate": 0.03}
+OURS = {"steps": 30, "learning_rate": 0.1, "anneal": True, "exact_every": 1}  # chosen on two other pairs
 
 
 def mipgan(bench: Bench) -> list[Result]:

@@ -19,7 +19,7 @@ def descend(
     """One step of Adam for each learning rate, in W+ where the generator has it. Returns the latents flat."""
     w = generator.styles(start).clone().requires_grad_()
     noise = generator.noise(seeds)
-    optimiser = torch.optim.Adam([w])
+    optimiser = torch.optim.Adam([w], betas=(0.7, 0.9) if settings.anneal else (0.9, 0.999))
     side = min(settings.size, generator.resolution)
     for step, rate in enumerate(rates):
         if settings.exact_every == 1:

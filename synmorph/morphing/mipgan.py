@@ -15,6 +15,7 @@ from synmorph.morphing.method import Couple, Morph
 from synmorph.toolkit import Toolkit
 
 DECAY, DECAY_EVERY = 0.95, 6
+RISE, FALL = 1 / 6, 0.4  # the shares of the steps in which an annealed rate changes
 
 
 def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
@@ -48,6 +49,12 @@ def objective(critic: Critic, settings: Mipgan, couples: Sequence[Couple]) -> Lo
 def _morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
     settings, generator = config.morphs.mipgan, toolkit.generator(config.models.generator)
     loss = objective(Critic(toolkit, settings), settings, couples)
-    rates = [settings.learning_rate * DECAY ** (step // DECAY_EVERY) for step in range(settings.steps)]
+    rates = [settings.learning_rate * _share_of_rate(step, settings) for step in range(settings.steps)]
     latents = descend(generator, mixed_latents(couples), [couple.seed for couple in couples], loss, rates, settings)
     return render(toolkit, config, couples, latents)
+
+
+def _share_of_rate(step: int, settings: Mipgan) -> float:
+    if not settings.anneal:
+        return DECAY ** (step // DECAY_EVERY)
+    return min((step + 1) / (RISE * settings.steps), 1, (settings.steps - step) / (FALL * settings.steps))

@@ -57,6 +57,15 @@ def load(device: str = "cpu") -> SFace:
     return network.requires_grad_(False).eval().to(device)
 
 
+class _PReLU(nn.PReLU):
+    def forward(self, input: Tensor) -> Tensor:
+        """torch's own gradient is not vectorised, and takes as long as all the convolutions' together."""
+        if not input.requires_grad:
+            return super().forward(input)
+        slope = self.weight[:, None, None]
+        return input * input.detach().sign().relu_().mul_(1 - slope).add_(slope)
+
+
 def _read(file: Path) -> dict[str, Tensor]:
     return {part.name: torch.tensor(onnx.numpy_helper.to_array(part)) for part in onnx.load(file).graph.initializer}
 
@@ -83,6 +92,6 @@ def _unit(weights: dict[str, Tensor], name: str, conv: nn.Conv2d) -> list[nn.Mod
     scale, shift = _batch_norm(weights, f"{name}_batchnorm", 1e-3)
     kernel = _dequantise(weights, f"{name}_conv2d_weight").reshape(conv.weight.shape) * scale[:, None, None, None]
     conv.weight, conv.bias = nn.Parameter(kernel.contiguous(memory_format=torch.channels_last)), nn.Parameter(shift)
-    activation = nn.PReLU(conv.out_channels)
+    activation = _PReLU(conv.out_channels)
     activation.weight = nn.Parameter(weights[f"{name}_relu_gamma"].flatten())
     return [conv, activation]
