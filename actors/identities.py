@@ -115,9 +115,7 @@ def _start_registry(
                 return ray.get(registry.admit.remote(number, embeddings, genders))
         except ray.exceptions.ActorDiedError as error:  # Ray restarts no actor whose constructor raised
             cause = str(error).strip().splitlines()[-1]
-            raise SynmorphError(
-                f"The registry cannot read {folder}/{JOURNAL} ({cause}). Delete it, and resume."
-            ) from error
+            raise SynmorphError(f"Cannot read {folder}/{JOURNAL} ({cause}). Delete it, and resume.") from error
 
     return admit
 

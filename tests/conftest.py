@@ -16,6 +16,7 @@ os.environ.pop("RAY_ADDRESS", None)  # tests never join someone's cluster
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 TINY = Path(__file__).with_name("tiny.yaml")
 SYNMORPH = [sys.executable, "-m", "synmorph"]
+slow = pytest.mark.skipif(not os.environ.get("SLOW_TESTS"), reason="takes a minute: set SLOW_TESTS=1")
 
 
 @pytest.fixture(scope="session")

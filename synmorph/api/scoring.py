@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synmorph.detectors.detector import detector_class
 from synmorph.detectors.model import SHIPPED, Location, Model, load_model, read_model_info
+from synmorph.devices import choose_device
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.photo import Photo, photos_in
 from synmorph.folder import Folder
@@ -81,13 +81,8 @@ def score_trials(
 
 
 def _load(model: Location, device: str | None) -> Model:
-    info = read_model_info(model)
-    store.require(info.models)
-    if device or detector_class(info.detector).needs_torch:
-        from synmorph.devices import choose_device
-
-        device = choose_device(device)
-    return load_model(model, shared_toolkit(device or "cpu"))
+    store.require(read_model_info(model).models)
+    return load_model(model, shared_toolkit(choose_device(device)))
 
 
 def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | Parent | None]]) -> list[Result]:

@@ -92,7 +92,6 @@ class Detector(ABC):
     differential: ClassVar[bool]
     learns: ClassVar[bool] = True
     """Whether it needs a training split. Every detector needs dev, for its threshold."""
-    needs_torch: ClassVar[bool] = True
 
     def __init__(self, toolkit: Toolkit, settings: Any) -> None:
         self.toolkit, self.settings = toolkit, settings

@@ -7,35 +7,43 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from synmorph.arrays import Floats
-from synmorph.detectors.detector import Arrays, Examples, History, embed_all
+from synmorph.detectors.detector import Arrays, Examples, History
 from synmorph.detectors.distance import Comparison, Distance
-from synmorph.detectors.linear import fit_linear, linear_scores
+from synmorph.detectors.linear import linear_scores
 from synmorph.detectors.model import SHIPPED, load_model, read_model_info
-from synmorph.detectors.texture import Texture, traits_of
+from synmorph.detectors.texture import Texture, texture_encoding, traits_of
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
 from synmorph.morphing.method import Parent
 
-PENALTY = 1e-4
+FLOOR = 0.05
+"""Under the distance's log. A very close probe proves much, and a far one little: gates take poor photos."""
+EVEN = 0.35  # the distance that says nothing either way
 
 
 class Fusion(Comparison):
     texture: str | None = None
     """A trained `texture` model, whose weights are copied. By default the shipped one."""
+    weight: PositiveFloat = 5
+    """Of the distance's log, beside the texture's logit. A fitted one is too large: it trusts one kind of probe."""
 
 
 class Fused(Distance):
     """Its inputs are the distance and then the image's texture traits."""
 
     Settings = Fusion
-    learns = True
     compares_originals = False
 
     @property
     def encoding(self) -> str:
-        return f"fused-{Texture.encoding}-{self.recogniser.fingerprint}"
+        return f"fused-{texture_encoding()}-{self.recogniser.fingerprint}"
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (*super().models, *Texture.models)
 
     @property
     def origin(self) -> str:
@@ -45,7 +53,7 @@ class Fused(Distance):
         return info.weights_sha256
 
     def prepare(self, image: Parent, probe: Parent | None) -> Any:
-        return super().prepare(image, probe), traits_of(image)
+        return super().prepare(image, probe), traits_of(self.toolkit, image)
 
     def encode(self, prepared: Sequence[Any]) -> Floats:
         crops, traits = zip(*prepared, strict=True)
@@ -53,11 +61,13 @@ class Fused(Distance):
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
         texture = load_model(self.settings.texture or SHIPPED[False], self.toolkit).detector
-        self.arrays = {"texture": texture.arrays["normal"]}
-        return self.arrays | fit_linear(embed_all(self, train.inputs), train.is_morph, PENALTY), []
+        normal, copied = np.array([self.settings.weight, 1.0]), texture.arrays
+        return {"texture": copied["normal"], "normal": normal, "intercept": copied["intercept"]}, []
 
     def embed(self, inputs: Floats) -> Floats:
-        return np.column_stack([inputs[:, 0], inputs[:, 1:] @ self.arrays["texture"]])
+        return np.column_stack(
+            [np.log((inputs[:, 0] + FLOOR) / (EVEN + FLOOR)), inputs[:, 1:] @ self.arrays["texture"]]
+        )
 
     def decide(self, vectors: Floats) -> Floats:
         return linear_scores(vectors, self.arrays)

@@ -24,10 +24,10 @@ def stage(first: Parent, second: Parent | None, side: int, rng: np.random.Genera
         guest = _photographed(second, np.random.default_rng(camera + (rng.random() < 0.3)), rng)
         overlay = Overlay(photo, guest, rng.uniform(0.35, 0.5))
         texture = rng.uniform(0.35, 0.55)
-        image = splice(overlay, texture) if rng.random() < 0.6 else dissolve(overlay, texture, rng.random() < 0.5)
+        image = splice(overlay, texture) if rng.random() < 0.7 else dissolve(overlay, texture, rng.random() < 0.5)
         photo = Parent(image, Face(overlay.shape))
     image = photo.image
-    for change, chance in ((retouch, 0.03), (sharpen, 0.15), (tone, 0.5), (resize, 0.25), (jpeg, 0.5)):
+    for change, chance in ((retouch, 0.03), (sharpen, 0.4), (tone, 0.5), (resize, 0.35), (jpeg, 0.6)):
         image = change(image, rng) if rng.random() < chance else image
     return headshot(Parent(image, _astray(photo.face, rng)), side)
 

@@ -1,10 +1,14 @@
-"""A linear reading of the face's texture, learnt from morphs that it stages itself."""
+"""Two linear readings of the face's texture, learnt from morphs that it stages itself.
+
+One takes band statistics at the landmarks, and the other a frozen ResNet-18's maps. They err on different people.
+"""
 
 import itertools
 from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from synmorph.arrays import Floats
@@ -12,42 +16,63 @@ from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, Histor
 from synmorph.detectors.headshot import headshot
 from synmorph.detectors.linear import fit_linear, linear_scores
 from synmorph.errors import FailureToAcquire
+from synmorph.faces import resnet18
 from synmorph.faces.face import Face
 from synmorph.faces.texture import PLACES, SCALES, texture_traits
 from synmorph.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.seeds import derive_rng
 from synmorph.settings import Section
+from synmorph.toolkit import Toolkit
+from synmorph.weights import store
 
 SIDE, STAGE_SIDE = 384, 512
 MIN_EYES, FULL_EYES = 60, 200  # pixels between the eyes
 MAX_SITTERS = 2000
 DEV_SHARE = 0.25
-SELF_SHARE = 1 / 3  # of morphs are of two photos of one person. Like a careful forger's, they show no ghosts.
-TRAITS = ("traits", np.float32, 3 * len(SCALES) * len(PLACES) + 1)
+SELF_SHARE = 0.45  # of morphs are of two photos of one person. Like a careful forger's, they show no ghosts.
+WEIGHTS = (1.5, 0.5)  # of the two logits. On real faces the first spreads a third as widely as the second.
+INNER_FACE = np.s_[112:304, 96:288]  # of a headshot: from the brows to the lips
+BANDS, MAPS = 3 * len(SCALES) * len(PLACES), 2 * sum(resnet18.WIDTHS[1:])
+TRAITS = ("traits", np.float32, BANDS + MAPS + 1)
 SITTER = np.dtype([TRAITS, ("image", np.uint8, (STAGE_SIDE, STAGE_SIDE, 3)), ("landmarks", np.float32, (68, 2))])
 
 
-def traits_of(photo: Parent) -> Floats:
-    """Those of the texture, and then how much softer few pixels alone make it."""
+def traits_of(toolkit: Toolkit, photo: Parent) -> Floats:
+    """Those of its headshot, and then how much softer few pixels alone make it."""
     if (eyes := photo.face.inter_eye_distance) < MIN_EYES:
         raise FailureToAcquire(f"The face is too small to judge: {eyes:.0f} px between the eyes, under {MIN_EYES}.")
-    shown = headshot(photo, SIDE)
-    return np.append(texture_traits(shown.image, shown.face), max((FULL_EYES / eyes) ** 2 - 1, 0))
+    return np.append(_headshot_traits(toolkit, headshot(photo, SIDE)), max(np.log(FULL_EYES / eyes), 0))
+
+
+@torch.inference_mode()
+def _headshot_traits(toolkit: Toolkit, shown: Parent) -> Floats:
+    """BANDS of them, and then MAPS: the logs of each channel's spread and mean."""
+    network = toolkit.once(resnet18.load, toolkit.device, 3)
+    pixels = torch.tensor(shown.image[INNER_FACE], device=toolkit.device)[None].permute(0, 3, 1, 2) / 255
+    pooled = torch.cat([moment for maps in network(pixels)[1:] for moment in torch.std_mean(maps[0], (1, 2))])
+    return np.append(texture_traits(shown.image, shown.face), (pooled + 0.02).log().cpu().numpy())
+
+
+def texture_encoding() -> str:
+    return f"texture-1-{store.fingerprint('resnet18')[:16]}"
 
 
 class Texture(Detector):
     differential = False
-    needs_torch = False
-    encoding = "texture-1"
+    models = ("resnet18",)
 
     class Settings(Section):
-        images: Annotated[int, Field(ge=16)] = 12_000
+        images: Annotated[int, Field(ge=16)] = 8000
         """Staged from the training split's bona fides. Half are morphs."""
         penalty: PositiveFloat = 0.8
         """Heavy, so that it keeps to what holds all over the face. The finer cues are the generator's own."""
-        softness: NonNegativeFloat = 0.2
+        softness: NonNegativeFloat = 2
         """The logit that is taken off for each unit of the last trait. It was measured on shrunken real photos."""
+
+    @property
+    def encoding(self) -> str:
+        return texture_encoding()
 
     @property
     def planned_images(self) -> int:
@@ -55,7 +80,7 @@ class Texture(Detector):
 
     def prepare(self, image: Parent, probe: Parent | None) -> np.ndarray:
         sitter = headshot(image, STAGE_SIDE)
-        return np.array((traits_of(image), sitter.image, sitter.face.landmarks), SITTER)
+        return np.array((traits_of(self.toolkit, image), sitter.image, sitter.face.landmarks), SITTER)
 
     def rehearse(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Examples, Examples]:
         seen, both = itertools.count(1), []
@@ -65,16 +90,19 @@ class Texture(Detector):
             for place, (person, shown) in zip(
                 range(count), _staged(examples, derive_rng(seed, "staging", split)), strict=False
             ):
-                staged["traits"][place, :-1], people[place] = texture_traits(shown.image, shown.face), person
+                staged["traits"][place, :-1], people[place] = _headshot_traits(self.toolkit, shown), person
                 if (done := next(seen)) % 100 == 0:
                     scratch.write(SEEN, str(done).encode())
             both.append(Examples(staged, np.arange(count) % 2, np.ones(count), people))
         return both[0], both[1]
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
-        arrays = fit_linear(embed_all(self, train.inputs), train.is_morph, self.settings.penalty)
-        arrays["normal"][-1] = -self.settings.softness
-        return arrays, []
+        """Apart, and then added. Fitted together, the two would lean on how they relate in generated faces."""
+        traits, penalty = embed_all(self, train.inputs), self.settings.penalty
+        bands = fit_linear(traits[:, :BANDS], train.is_morph, penalty)
+        maps = fit_linear(traits[:, BANDS:-1], train.is_morph, penalty / 2)
+        normal = np.r_[WEIGHTS[0] * bands["normal"], WEIGHTS[1] * maps["normal"], -self.settings.softness]
+        return {"normal": normal, "intercept": WEIGHTS[0] * bands["intercept"] + WEIGHTS[1] * maps["intercept"]}, []
 
     def embed(self, inputs: np.ndarray) -> Floats:
         return inputs["traits"]

@@ -19,12 +19,8 @@ MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "JPEG2000", "PNG", "WEBP", "TIFF", "BMP", "PPM", "AVIF", "GIF")
 # HEIC cannot be read. It is listed so that such a photo is named as a failure, not passed over.
 SUFFIXES = re.compile(r"\.(jpe?g|jpe|jfif|jp[2x]|j2k|png|webp|tiff?|bmp|p[pgn]m|avif|gif|heic)", re.IGNORECASE)
-TURNS = dict(
-    enumerate(
-        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
-    )
-)
-"""By EXIF orientation."""
+TURNS = ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90")
+"""For the EXIF orientations from 2 to 8."""
 
 Photo = str | os.PathLike[str] | bytes | np.ndarray | PIL.Image.Image
 """A path, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
@@ -110,7 +106,7 @@ def _to_rgb(picture: PIL.Image.Image) -> Image:
         raise _too_large()
     picture.load()  # first, since a TIFF turns itself as it loads
     # `ImageOps.exif_transpose` also writes the EXIF again, and fails on any tag of the wrong type.
-    if turn := TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1)):
+    if turn := dict(enumerate(TURNS, 2)).get(picture.getexif().get(ExifTags.Base.Orientation, 1)):
         picture = picture.transpose(PIL.Image.Transpose[turn])
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith(("I", "F")):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 PERCEPTUAL: "Catalogue[nn.Module]" = Catalogue(
     "perceptual network",
     {
-        "resnet18": Entry("synmorph.morphing.resnet18:load", ("resnet18",)),
+        "resnet18": Entry("synmorph.faces.resnet18:load", ("resnet18",)),
         "vgg16": Entry("synmorph.morphing.vgg16:load", ("vgg16",)),
     },
 )

@@ -3,11 +3,13 @@ import subprocess
 import time
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
 import synmorph
-from tests.conftest import SYNMORPH, TINY
+from tests.conftest import SYNMORPH, TINY, slow
 
 
 def wait_for(find, build):
@@ -53,3 +55,35 @@ def test_one_worker_and_three_kills_give_the_dataset_that_two_workers_do(tiny_da
     assert [file.stat().st_mtime_ns for file in finished] == times
     pd.testing.assert_frame_equal(resumed.manifest, synmorph.Dataset(tiny_dataset).manifest)
     assert len(list(tmp_path.glob("images/*/*/*"))) == len(resumed)
+
+
+@slow
+@pytest.mark.parametrize("seed", range(2))
+def test_kills_of_any_process_at_random_moments_lose_nothing(seed, tiny_dataset, tmp_path):
+    rng, out, log = np.random.default_rng(seed), tmp_path / "out", tmp_path / "log"
+    victims = [*rng.permutation(["ray::Worker", "ray::IdentityRegistry", "raylet", "gcs_server", "synmorph"]), None]
+    for victim in victims:
+        with log.open("w") as stderr:
+            build = psutil.Popen([*SYNMORPH, "build", out, "--config", TINY], stderr=stderr)
+        family, blow = {build}, time.monotonic() + rng.uniform(3, 12)
+        while build.poll() is None:
+            assert time.monotonic() < blow + 300, f"it hangs after a kill:\n{log.read_text()}"
+            with suppress(psutil.Error):
+                family.update(build.children(recursive=True))
+                if victim and time.monotonic() > blow:
+                    targets = [build] if victim == "synmorph" else [p for p in family if running_as(p, victim)]
+                    for target in targets[:1]:
+                        target.kill()
+                    victim = None
+            time.sleep(0.2)
+        assert "Traceback" not in log.read_text()
+        for process in psutil.wait_procs(family - {build}, timeout=3)[1]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+    assert build.returncode == 0 and synmorph.verify(out).ok
+    pd.testing.assert_frame_equal(synmorph.Dataset(out).manifest, synmorph.Dataset(tiny_dataset).manifest)
+    assert len(list(out.glob("images/*/*/*"))) == len(synmorph.Dataset(out))
+
+
+def running_as(process, name):
+    return process.is_running() and process.name().startswith(name[:15])

@@ -21,13 +21,12 @@ from synmorph.api.verifying import verify
 from synmorph.datasets.dataset import Dataset
 from synmorph.png import encode_png
 from synmorph.weights import store
-from tests.conftest import TINY
+from tests.conftest import TINY, slow
 from tests.detector_models import write_tiny_models
 from tests.waiting import eventually, free_port
 
 ROOT = Path(__file__).parents[2]
 KEY = "open-sesame"
-slow = pytest.mark.skipif(not os.environ.get("SLOW_TESTS"), reason="takes a minute: set SLOW_TESTS=1")
 
 
 @pytest.fixture(scope="module")
