@@ -23,7 +23,7 @@ SIDE = 256
 STEPS = 3
 LONGEST_STEP = 2.5  # in the metric of `_freedom`
 SOFTNESS = 0.03  # neighbours this much less similar than the nearest push 1/e as hard
-MARGIN = 0.06  # of similarity, since a sketch promises more than its render keeps
+MARGIN = 0.04  # of similarity, since a sketch promises more than its render keeps. More blurs the face.
 
 
 def steer(toolkit: Toolkit, config: Config, sample: Sample, seed: int, crowd: Crowd | None) -> Floats:

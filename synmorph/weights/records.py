@@ -96,7 +96,7 @@ _RECORDS = [
     ),
     ModelRecord(
         name="resnet18",
-        role="perceptual loss",
+        role="perceptual loss, texture",
         filename="resnet18.a1_in1k.safetensors",
         size=46_807_446,
         sha256="80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
