@@ -15,7 +15,7 @@ from synmorph.datasets.lock import LOCK, sole_writer
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
-from tests.conftest import SYNMORPH, TINY
+from tests.conftest import SYNMORPH, TINY, slow
 from tests.waiting import eventually, free_port
 
 WEED = os.environ.get("WEED") or shutil.which("weed")
@@ -61,6 +61,7 @@ def bucket(tmp_path_factory):
             server.wait()
 
 
+@slow
 def test_a_killed_build_is_resumed_verified_and_evaluated(bucket, run, tmp_path):
     folder = Folder(f"{bucket}/my set")
     build = [*SYNMORPH, "build", str(folder), f"--config={TINY}", *SMALL]
