@@ -22,6 +22,7 @@ from synmorph.morphing.method import Parent
 FLOOR = 0.05
 """Under the distance's log. A very close probe proves much, and a far one little: gates take poor photos."""
 EVEN = 0.35  # the distance that says nothing either way
+NO_MATCH, STEEPNESS = 0.6, 8  # beyond this the photo shows someone else, and no texture makes it bona fide
 
 
 class Fusion(Comparison):
@@ -65,9 +66,9 @@ class Fused(Distance):
         return {"texture": copied["normal"], "normal": normal, "intercept": copied["intercept"]}, []
 
     def embed(self, inputs: Floats) -> Floats:
-        return np.column_stack(
-            [np.log((inputs[:, 0] + FLOOR) / (EVEN + FLOOR)), inputs[:, 1:] @ self.arrays["texture"]]
-        )
+        distance, traits = inputs[:, 0], inputs[:, 1:]
+        apart = np.log((distance + FLOOR) / (EVEN + FLOOR)) + STEEPNESS * (distance - NO_MATCH).clip(0)
+        return np.column_stack([apart, traits @ self.arrays["texture"]])
 
     def decide(self, vectors: Floats) -> Floats:
         return linear_scores(vectors, self.arrays)

@@ -33,6 +33,12 @@ def test_with_no_model_named_they_tell_morphs_from_bona_fides(run, tiny_dataset,
     assert alone["score"] == pytest.approx(first["score"], abs=1e-5)
 
 
+def test_no_texture_makes_a_strangers_photo_bona_fide(portraits):
+    rough = portraits[2] + np.random.default_rng(0).normal(0, 8, portraits[2].shape[:2])[..., None]
+    [alone], [compared] = (synmorph.score(rough.clip(0, 255) / 255, probe) for probe in (None, portraits[0]))
+    assert compared["is_morph"] and not alone["is_morph"]
+
+
 def test_a_mirrored_face_has_the_same_texture(toolkit, portraits):
     shots = [
         headshot(acquire(toolkit, image, ""), 384) for image in (portraits[0], portraits[0][:, ::-1], portraits[1])
