@@ -65,7 +65,9 @@ def _create(backbone: str, size: int, pretrained: bool, weights: str | None) -> 
     if weights and pretrained and not Path(weights).is_file():
         raise SynmorphError(f"The weights {weights} are not a file.")
     file = (weights or _pinned(backbone)) if pretrained else None
-    options: dict[str, Any] = {"pretrained_cfg_overlay": {"file": file}} if file else {}
+    # For a tag that began as a JAX checkpoint, timm would take any file for one.
+    overlay = {"file": file, "custom_load": str(file).endswith(".npz")}
+    options: dict[str, Any] = {"pretrained_cfg_overlay": overlay} if file else {}
     name = backbone if pretrained else backbone.partition(".")[0]  # a stored model outlives its weights' tag
     try:
         if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
