@@ -23,7 +23,7 @@ def named(build, title):
     found = []
     for process in psutil.Process(build.pid).children(recursive=True):
         with suppress(psutil.Error):
-            found += [process] * " ".join(process.cmdline()).startswith(title)
+            found += [process] * process.name().startswith(title[:15])  # the kernel keeps no more of a name
     return found
 
 
@@ -62,6 +62,7 @@ def test_one_worker_and_three_kills_give_the_dataset_that_two_workers_do(tiny_da
 def test_kills_of_any_process_at_random_moments_lose_nothing(seed, tiny_dataset, tmp_path):
     rng, out, log = np.random.default_rng(seed), tmp_path / "out", tmp_path / "log"
     victims = [*rng.permutation(["ray::Worker", "ray::IdentityRegistry", "raylet", "gcs_server", "synmorph"]), None]
+    killed = []
     for victim in victims:
         with log.open("w") as stderr:
             build = psutil.Popen([*SYNMORPH, "build", out, "--config", TINY], stderr=stderr)
@@ -71,19 +72,16 @@ def test_kills_of_any_process_at_random_moments_lose_nothing(seed, tiny_dataset,
             with suppress(psutil.Error):
                 family.update(build.children(recursive=True))
                 if victim and time.monotonic() > blow:
-                    targets = [build] if victim == "synmorph" else [p for p in family if running_as(p, victim)]
-                    for target in targets[:1]:
+                    for target in [build] if victim == "synmorph" else named(build, victim)[:1]:
                         target.kill()
-                    victim = None
+                        killed.append(str(victim))
+                        victim = None
             time.sleep(0.2)
         assert "Traceback" not in log.read_text()
         for process in psutil.wait_procs(family - {build}, timeout=3)[1]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-    assert build.returncode == 0 and synmorph.verify(out).ok
+    print("Killed:", killed)
+    assert killed and build.returncode == 0 and synmorph.verify(out).ok
     pd.testing.assert_frame_equal(synmorph.Dataset(out).manifest, synmorph.Dataset(tiny_dataset).manifest)
     assert len(list(out.glob("images/*/*/*"))) == len(synmorph.Dataset(out))
-
-
-def running_as(process, name):
-    return process.is_running() and process.name().startswith(name[:15])

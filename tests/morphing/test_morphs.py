@@ -98,7 +98,7 @@ def test_mipgan_comes_nearer_to_both_parents_than_the_mean_latent(toolkit, men):
     config, parents = Config(), [man.image for man in men]
     [start], [end] = (METHODS.load(name, toolkit, config, [Couple(*men, 0.5)]) for name in ("latent", "mipgan"))
     before, after = (distances(toolkit, morph.image, parents, "sface") for morph in (start, end))
-    assert after.mean() < before.mean() - 0.01
+    assert after.max() < before.max() and after.mean() < before.mean() - 0.01
 
 
 def test_mipgans_loss_for_a_pair_does_not_depend_on_its_batch(toolkit, men):
