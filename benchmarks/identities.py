@@ -16,6 +16,7 @@ import typer
 
 import synmorph
 from benchmarks.bench import CONFIG
+from synmorph.actors.identities import JOURNAL
 from synmorph.devices import dedicate_process
 from synmorph.recognition.protocol import distance_matrix
 from synmorph.recognition.thresholds import read_thresholds
@@ -32,7 +33,7 @@ def main(out: Path, identities: int = 500) -> None:
     def watch() -> None:
         """After each round: the identities so far, the worker's seconds, and a render's."""
         while not over.wait(0.1):
-            if (entry := out / f"candidates/registry/{len(marks):06d}.safetensors").exists():
+            if (entry := out / JOURNAL / f"{len(marks):06d}.safetensors").exists():
                 [worker] = (p for p in psutil.Process().children(True) if p.name().startswith("ray::Worker"))
                 marks.append((len(safetensors.numpy.load_file(entry)["admitted"]), sum(worker.cpu_times()[:2])))
                 started = time.thread_time()

@@ -20,7 +20,7 @@ from synmorph.errors import FailureToAcquire
 from synmorph.faces.boxes import on_face
 from synmorph.faces.face import Face
 from synmorph.faces.pose import Pose
-from synmorph.weights import store
+from synmorph.weights import imagenet, store
 from synmorph.weights.checkpoint import frozen, read_checkpoint
 
 MODELS = ("img2pose", "img2pose-mean", "img2pose-stddev")
@@ -51,7 +51,7 @@ class Img2Pose(nn.Module):
         width, inputs = state["roi_heads.box_head.fc6.weight"].shape
         channels = inputs // 7**2
         levels = {f"layer{level + 1}": str(level) for level in range(4)}
-        self.transform = GeneralizedRCNNTransform(600, 1400, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+        self.transform = GeneralizedRCNNTransform(600, 1400, imagenet.MEAN, imagenet.DEVIATION)
         self.backbone = BackboneWithFPN(resnet18(norm_layer=FrozenBatchNorm2d), levels, [64, 128, 256, 512], channels)
         self.rpn = RegionProposalNetwork(
             AnchorGenerator(((16,), (32,), (64,), (128,), (256,)), ((0.5, 1.0, 2.0),) * 5),

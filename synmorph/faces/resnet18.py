@@ -5,12 +5,11 @@ Its maps stand in for VGG-16's in MIPGAN's perceptual loss, and the `texture` de
 
 from itertools import pairwise
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from synmorph.weights import store
+from synmorph.weights import imagenet, store
 from synmorph.weights.checkpoint import frozen
 
 WIDTHS = (64, 64, 128, 256)
@@ -31,8 +30,6 @@ class Block(nn.Module):
 class ResNet18(nn.Module):
     def __init__(self, stages: int) -> None:
         super().__init__()
-        self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
-        self.deviation = nn.Buffer(torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
         self.conv1, self.bn1 = _layer(3, WIDTHS[0], 7, 2)
         self.stages = [nn.Sequential(Block(a, b), Block(b, b)) for a, b in pairwise(WIDTHS[: stages + 1])]
         for number, stage in enumerate(self.stages, 1):
@@ -40,7 +37,7 @@ class ResNet18(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """From (N, 3, H, W), RGB in 0..1, to the maps of the stem and of each stage."""
-        maps = [self.bn1(self.conv1((images - self.mean) / self.deviation)).relu_()]
+        maps = [self.bn1(self.conv1(imagenet.standardise(images))).relu_()]
         x = F.max_pool2d(maps[0], 3, 2, 1)
         return maps + [x := stage(x) for stage in self.stages]
 

@@ -1,10 +1,9 @@
 """The features of VGG-16 that MIPGAN's perceptual loss compares."""
 
-import torch
 from torch import Tensor, nn
 from torchvision.models.vgg import cfgs, make_layers
 
-from synmorph.weights import store
+from synmorph.weights import imagenet, store
 from synmorph.weights.checkpoint import frozen, read_checkpoint
 
 TAPS = (1, 3, 8, 15)
@@ -15,12 +14,10 @@ class VGG16Features(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.features = make_layers(cfgs["D"][:9])
-        self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)
-        self.deviation = nn.Buffer(torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """`images` is (N, 3, H, W), RGB, 0 to 1."""
-        x, maps = (images - self.mean) / self.deviation, []
+        x, maps = imagenet.standardise(images), []
         for index, layer in enumerate(self.features):
             x = layer(x)
             if index in TAPS:
