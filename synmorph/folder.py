@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -66,9 +67,9 @@ class Folder:
         with self._explaining_failure(name):
             if self.is_local:
                 write_file(Path(self._path(name)), data, scratch=Path(self._path(PARTIAL)))
-            else:  # an object is visible only once it is complete
-                with self._fs.open_output_stream(self._path(name), compression=None) as stream:
-                    stream.write(data)
+            else:  # Arrow commits an interrupted stream as it stands, and Ctrl-C reaches only the main thread
+                with ThreadPoolExecutor(1) as other_thread:
+                    other_thread.submit(self._upload, name, data).result()
 
     def delete(self, name: str) -> None:
         """A file or a subfolder, if it is there."""
@@ -86,6 +87,10 @@ class Folder:
         buffer = pa.BufferOutputStream()
         pq.write_table(table, buffer, compression="zstd")
         self.write(name, buffer.getvalue())
+
+    def _upload(self, name: str, data: bytes) -> None:
+        with self._fs.open_output_stream(self._path(name), compression=None) as stream:
+            stream.write(data)
 
     @cached_property
     def _connection(self) -> tuple[fs.FileSystem, str]:

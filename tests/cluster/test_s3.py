@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
+import threading
+import time
 import uuid
 from contextlib import suppress
 
@@ -33,7 +36,7 @@ def bucket(tmp_path_factory):
     command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1000", "-volume.max=4", "-master.raftHashicorp"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     variables = {
-        "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1",  # a new server stalls for seconds over a second volume
+        "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1",
         "AWS_ACCESS_KEY_ID": "synmorph",
         "AWS_SECRET_ACCESS_KEY": uuid.uuid4().hex,
         "AWS_DEFAULT_REGION": "us-east-1",
@@ -55,6 +58,10 @@ def bucket(tmp_path_factory):
 
         try:
             eventually(made)
+            # A new server holds an early write back for some 15 s, which a lease would take for its holder's death.
+            warmed = time.monotonic() + 2
+            while time.monotonic() < warmed:
+                Folder("s3://faces").write("warm-up", b"content")
             yield "s3://faces"
         finally:
             server.kill()
@@ -94,6 +101,17 @@ def test_a_second_writer_is_refused_and_a_stalled_one_leaves_its_successor_alone
     with pytest.raises(SynmorphError, match="took over"), sole_writer(folder):
         folder.write(LOCK, b"the successor's")
     assert folder.read(LOCK) == b"the successor's"
+
+
+def test_ctrl_c_never_leaves_an_empty_object(bucket):
+    folder = Folder(f"{bucket}/interrupted")
+    folder.write("file", b"content")
+    for delay in range(1, 30):
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(delay / 1000, signal.raise_signal, [signal.SIGINT]).start()
+            while True:
+                folder.write("file", b"content")
+        assert folder.read("file") == b"content"
 
 
 def test_a_subfolder_keeps_the_options_of_its_address(bucket):
