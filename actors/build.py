@@ -1,13 +1,13 @@
 """Drive a build: identities, mated samples, pairs and morphs, skipping every shard that is finished."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from synmorph.actors.features import gather_features
 from synmorph.actors.identities import BASE, choose_identities
 from synmorph.actors.pool import Pool
-from synmorph.config import GENERATIVE, Config
+from synmorph.config import GENERATIVE, Config, MatedKind
 from synmorph.datasets.dataset import Dataset, rows_of
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
@@ -15,6 +15,7 @@ from synmorph.datasets.side_tables import LANDMARKS, LATENTS
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
 from synmorph.health.behaviour import Suspects, check_models
+from synmorph.health.check import Check
 from synmorph.identities.base import CANDIDATES
 from synmorph.identities.controls import render_controls
 from synmorph.identities.mated import render_mated
@@ -27,6 +28,15 @@ from synmorph.progress import progress, say
 PAIRS_PER_SHARD = 8
 
 
+class Stage(NamedTuple):
+    """`job(toolkit, config, shard, *arguments)` is run for each shard that is not finished."""
+
+    title: str
+    job: Callable[..., None]
+    shards: Mapping[str, tuple[Any, ...]]
+    weigh: Callable[..., int] = lambda *_: 1
+
+
 class Build:
     def __init__(self, pool: Pool, folder: Folder, info: DatasetInfo, config: Config) -> None:
         self.pool, self.folder, self.info, self.config = pool, folder, info, config
@@ -36,20 +46,18 @@ class Build:
 
     def generate(self, until: Until | None) -> None:
         if BASE not in self.finished:
-            self._check_models()
-            choose_identities(self.pool, self.config, self.folder, self.info)
+            checks = self._queue_checks()
+            choose_identities(self.pool, self.config, self.folder, self.info, before_admitting=lambda: _heed(checks))
         self.folder.delete(CANDIDATES)
         subjects = [Subject.of(row, vectors) for row, vectors in read_shard(self.folder, BASE)[0]]
         if until != "identities":
-            for kind in self.config.mated.kinds:
-                shards = {f"{kind}-{subject.row.identity}": (kind, subject) for subject in subjects}
-                self.stage(f"Mated samples ({kind})", render_mated, shards)
+            self._run(*(_mated_stage(kind, subjects) for kind in self.config.mated.kinds))
         if until is None:
             wanted = subjects if self.config.controls or self.config.morphs.any_parent else []
             enrolled = {subject.row.id: [subject, *self._ifgs(subject)] for subject in wanted}
-            if self.config.controls:
-                self.stage("Controls", render_controls, {f"control-{key}": (own,) for key, own in enrolled.items()})
-            self.morph(subjects, enrolled if self.config.morphs.any_parent else {})
+            controls = {f"control-{key}": (own,) for key, own in enrolled.items() if self.config.controls}
+            morphs = self._morph_stages(subjects, enrolled if self.config.morphs.any_parent else {})
+            self._run(*morphs, Stage("Controls", render_controls, controls))
 
     def _ifgs(self, subject: Subject) -> list[Subject]:
         name = f"ifgs-{subject.row.identity}"
@@ -67,39 +75,37 @@ class Build:
             say(f"{name} is not morphed: it shows no single, upright face.")
         if len(usable) < 2:
             raise SynmorphError(f"{self.folder} has fewer than two people with a usable enrolment photo.")
-        self.morph(
-            [
-                Subject(row, found[LANDMARKS][row.id].reshape(68, 2), found[recogniser][row.id])
-                for row in rows_of(usable)
-            ],
-            {},
-        )
+        subjects = [
+            Subject(row, found[LANDMARKS][row.id].reshape(68, 2), found[recogniser][row.id]) for row in rows_of(usable)
+        ]
+        self._run(*self._morph_stages(subjects, {}))
 
-    def morph(self, subjects: Sequence[Subject], stand_ins: Mapping[str, Sequence[Subject]]) -> None:
+    def _morph_stages(self, subjects: Sequence[Subject], stand_ins: Mapping[str, Sequence[Subject]]) -> Iterator[Stage]:
         """`stand_ins` are, by a subject's image id, the images that may be morphed in its place."""
         every = [draw_parents(pair, stand_ins, self.config.seed) for pair in pair_up(subjects, self.config)]
         if not every and self.config.morphs.methods:
             say("There is nothing to morph: no two people share a gender and a split.")
-        for method in self.config.morphs.methods:
+        # The longest shards go first, so that the workers finish together.
+        for method in sorted(self.config.morphs.methods, key=lambda name: name != "mipgan"):
             pairs = every[: method_cap(self.config, method, len(subjects), len(every))]
             pairs = self._projected(pairs) if method in GENERATIVE else pairs
             size = self.config.morphs.mipgan.batch if method == "mipgan" else PAIRS_PER_SHARD
             shards = {f"morph-{method}-{at:07d}": (method, pairs[at : at + size]) for at in range(0, len(pairs), size)}
-            self.stage(f"Morphs ({method})", render_morphs, shards, weigh=lambda _, batch: len(batch))
+            yield Stage(f"Morphs ({method})", render_morphs, shards, weigh=lambda _, batch: len(batch))
 
     def _projected(self, pairs: list[Pair]) -> list[Pair]:
         """The pairs with a latent for every photo."""
         photos = {f"projection-{s.row.id}": (s,) for pair in pairs for s in pair if s.latent is None}
         if not photos:
             return pairs
-        self.stage("Projecting photos", reconstruct, photos)
+        self._run(Stage("Projecting photos", reconstruct, photos))
         latents = {row.parent_a: found[LATENTS] for name in photos for row, found in read_shard(self.folder, name)[0]}
         return [(replace(a, latent=latents[a.row.id]), replace(b, latent=latents[b.row.id])) for a, b in pairs]
 
-    def _check_models(self) -> None:
+    def _queue_checks(self) -> Iterator[tuple[int, list[Check]]]:
         """Once, before the first real work. The test faces take a generator, which landmark morphs of photos lack."""
         if not self.unchecked:
-            return
+            return iter(())
         self.unchecked, models, losses = False, self.config.models, self.config.morphs.mipgan
         optimising = losses.perceptual in self.info.models
         suspects = Suspects(
@@ -107,29 +113,36 @@ class Build:
             poses=[] if self.info.imported else [models.pose],
             perceptual=[losses.perceptual] * optimising,
         )
-        for check in self.pool.call(check_models, models, suspects):
-            if check.status == "failed":
-                raise SynmorphError(
-                    f"{check.name} does not behave as it should: {check.detail}. "
-                    "`synmorph doctor` shows every check; --set check_models=false builds all the same."
-                )
-            if check.status == "warning":
-                say(f"Warning for {check.name}: {check.detail}.")
+        return self.pool.map(check_models, [(models, suspects)])
 
-    def stage(
-        self,
-        title: str,
-        job: Callable[..., None],
-        shards: Mapping[str, tuple[Any, ...]],
-        weigh: Callable[..., int] = lambda *_: 1,
-    ) -> None:
-        """Run `job(toolkit, config, shard, *arguments)` for each shard that is not finished."""
-        names = [name for name in shards if name not in self.finished]
-        tasks = [(self.config, Shard(self.folder, name, self.info), *shards[name]) for name in names]
-        if tasks:
-            self._check_models()
-        total = sum(weigh(*arguments) for arguments in shards.values())
-        with progress(title, total, total - sum(weigh(*shards[name]) for name in names)) as advance:
-            for place, _ in self.pool.map(job, tasks):
-                self.finished.add(names[place])
-                advance(weigh(*shards[names[place]]))
+    def _run(self, *stages: Stage) -> None:
+        """All are queued at once, so none of them may need another's images."""
+        todo = [[name for name in stage.shards if name not in self.finished] for stage in stages]
+        if any(todo):
+            _heed(self._queue_checks())
+        queued = [
+            self.pool.map(job, [(self.config, Shard(self.folder, name, self.info), *shards[name]) for name in names])
+            for (_, job, shards, _), names in zip(stages, todo, strict=True)
+        ]
+        for (title, _, shards, weigh), names, results in zip(stages, todo, queued, strict=True):
+            total = sum(weigh(*arguments) for arguments in shards.values())
+            with progress(title, total, total - sum(weigh(*shards[name]) for name in names)) as advance:
+                for place, _ in results:
+                    self.finished.add(names[place])
+                    advance(weigh(*shards[names[place]]))
+
+
+def _mated_stage(kind: MatedKind, subjects: Sequence[Subject]) -> Stage:
+    shards = {f"{kind}-{subject.row.identity}": (kind, subject) for subject in subjects}
+    return Stage(f"Mated samples ({kind})", render_mated, shards)
+
+
+def _heed(results: Iterator[tuple[int, list[Check]]]) -> None:
+    for check in (check for _, checks in results for check in checks):
+        if check.status == "failed":
+            raise SynmorphError(
+                f"{check.name} does not behave as it should: {check.detail}. "
+                "`synmorph doctor` shows every check; --set check_models=false builds all the same."
+            )
+        if check.status == "warning":
+            say(f"Warning for {check.name}: {check.detail}.")

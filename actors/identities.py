@@ -17,7 +17,7 @@ from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import embedding_among
 from synmorph.errors import SynmorphError
 from synmorph.folder import Folder
-from synmorph.identities.base import CANDIDATES, Candidate, render_candidates
+from synmorph.identities.base import CANDIDATES, Candidate, render_candidate
 from synmorph.identities.registry import ADMITTED, IdentityRegistry
 from synmorph.identities.separation import Crowd, UnreachableDiversity, separation
 from synmorph.identities.splits import assign_splits, gender_quotas
@@ -26,15 +26,16 @@ from synmorph.recognition.protocol import distance_matrix, unit
 
 BASE = "base"
 JOURNAL = f"{CANDIDATES}registry"
-BATCH = 2
-FIRST_ROUND = 8
+SMALLEST_ROUND, FIRST_ROUND = 2, 8
 """Candidates of each gender. Later rounds may double, so that hopeless settings show early."""
 MAX_ROUND = 1024
 STEERED_SHARE = 32  # a round's candidates are not steered away from each other, so it stays this small beside the set
 EVIDENCE = 8  # faces, before the distances between them are trusted
 
 
-def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetInfo) -> None:
+def choose_identities(
+    pool: Pool, config: Config, folder: Folder, info: DatasetInfo, before_admitting: Callable[[], None]
+) -> None:
     """Write the shard BASE. A round depends only on the rounds before it, never on the workers."""
     needed = Counter(gender_quotas(config.identities.count))
     min_distance, avoided = pool.call(separation, config)
@@ -49,15 +50,13 @@ def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetI
             crowd = Crowd(unit(np.array(taken)), min_distance) if taken and config.identities.steering else None
             largest = max(len(bases.rows) // STEERED_SHARE, FIRST_ROUND) if config.identities.steering else MAX_ROUND
             candidates = _next_round(min(FIRST_ROUND << min(number, 16), largest, MAX_ROUND), +needed, drawn)
-            batches = {f"{number:06d}-{at:04d}": candidates[at : at + BATCH] for at in range(0, len(candidates), BATCH)}
-            tasks = [
-                (config, Shard(folder, name, info), batch, crowd)
-                for name, batch in batches.items()
-                if name not in rendered
-            ]
-            list(pool.map(render_candidates, tasks))
+            shards = [Shard(folder, f"{number:06d}-{place:04d}", info) for place in range(len(candidates))]
+            todo = [pair for pair in zip(shards, candidates, strict=True) if pair[0].name not in rendered]
+            rendering = pool.map(render_candidate, [(config, *pair, crowd) for pair in todo])
+            before_admitting()
+            list(rendering)
 
-            passed = [image for name in batches for image in _read(folder, name, bases.rejections)]
+            passed = [image for shard in shards for image in _read(folder, shard.name, bases.rejections)]
             embeddings = np.array([embedding_among(vectors) for _, vectors in passed])
             if len(seen) < EVIDENCE:
                 seen.extend(embeddings)
@@ -87,7 +86,7 @@ def choose_identities(pool: Pool, config: Config, folder: Folder, info: DatasetI
 def _next_round(largest: int, needed: Counter[str], drawn: Counter[str]) -> list[Candidate]:
     candidates = []
     for gender, missing in needed.items():
-        size = min(max(missing, BATCH), largest)
+        size = min(max(missing, SMALLEST_ROUND), largest)
         candidates += [Candidate(gender, drawn[gender] + place) for place in range(size)]
         drawn[gender] += size
     return sorted(candidates, key=lambda candidate: candidate.number)

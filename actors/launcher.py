@@ -18,6 +18,13 @@ from synmorph.errors import SynmorphError
 from synmorph.weights import store
 
 OBJECT_STORE_BYTES = 300 << 20  # only latents, embeddings and rows pass through it
+QUIET = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_prestart_worker_first_driver": "0",  # these lack our environment, so Ray would never use them
+    "RAY_enable_worker_prestart": "0",
+}
+"""Work that takes processor time from the workers, and that nobody reads on a cluster without a dashboard."""
 
 
 def private_environment(home: Path) -> dict[str, str]:
@@ -76,7 +83,7 @@ def _private(cpus: int | None, options: Mapping[str, Any]) -> Iterator[None]:
     scratch = Path(tempfile.mkdtemp(prefix="synmorph-", dir="/tmp"))
     for_workers = {"HOME": str(Path.home()), "SYNMORPH_MODELS": str(store.root())}
     try:
-        with _environment(private_environment(scratch)):
+        with _environment(private_environment(scratch) | QUIET):
             import ray
             from ray._private import ray_constants
 

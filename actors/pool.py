@@ -26,8 +26,10 @@ WORKER_BYTES = 2 << 30
 
 @dataclass
 class _Task:
-    place: int
+    job: Callable[..., Any]
     arguments: tuple[Any, ...]
+    place: int
+    results: deque[tuple[int, Any]]
     losses: int = 0
 
 
@@ -40,6 +42,7 @@ class Pool(ExitStack):
         self.witnesses = list(witnesses)
         self.elastic = bool(cluster_address(self.resources.address))
         self._connected = False
+        self._waiting = deque[_Task]()
         self._starting: dict[Any, Any] = {}  # the reference that says it is ready -> worker
         self._idle: list[tuple[Any, float]] = []  # worker, since when
         self._busy: dict[Any, tuple[Any, _Task]] = {}
@@ -85,41 +88,52 @@ class Pool(ExitStack):
         return result
 
     def map(self, job: Callable[..., R], tasks: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, R]]:
-        """Run `job(toolkit, *task)` for each task, and yield its place and result as it finishes.
+        """Queue `job(toolkit, *task)` for each task now. The iterator gives each place and result as it finishes.
 
+        Waiting on any iterator works through the whole queue in order, so no worker idles between two maps.
         A task may run twice, so it must give the same result each time.
         """
-        waiting = deque(_Task(place, arguments) for place, arguments in enumerate(tasks))
-        if not waiting:
-            return
+        results = deque[tuple[int, R]]()
+        queued = [_Task(job, arguments, place, results) for place, arguments in enumerate(tasks)]
+        self._waiting.extend(queued)
+        return (self._next(results) for _ in range(len(queued)))
+
+    def _next(self, results: deque[R]) -> R:
         self.connect()
         import ray
 
         stalled_since: float | None = time.monotonic()
-        while waiting or self._busy:
-            while waiting and self._idle:
-                worker, task = self._idle.pop()[0], waiting.popleft()
-                self._busy[worker.run.remote(job, task.arguments)] = worker, task
-            self._resize(len(waiting))
+        while True:
+            while self._waiting and self._idle:
+                worker, task = self._idle.pop()[0], self._waiting.popleft()
+                self._busy[worker.run.remote(task.job, task.arguments)] = worker, task
+            if results:
+                return results.popleft()
+            self._resize()
             if stalled_since and not self._busy and time.monotonic() - stalled_since > 30:
                 say("Waiting for the cluster to provide a worker.")
                 stalled_since = None
             for reference in ray.wait([*self._busy, *self._starting], timeout=2)[0]:
-                worker, running = self._busy.pop(reference, None) or (self._starting.pop(reference), None)
-                try:
-                    with unwrapped_errors():
-                        result = ray.get(reference)
-                except ray.exceptions.RayError as error:
-                    ray.kill(worker)
-                    if isinstance(error, ray.exceptions.RayTaskError):
-                        raise
-                    self._note_loss(running, error)
-                    waiting.extendleft([running] if running else [])
-                    continue
-                self._idle.append((worker, time.monotonic()))
-                self._failed_starts = 0
-                if running:
-                    yield running.place, result
+                self._collect(reference)
+
+    def _collect(self, reference: Any) -> None:
+        import ray
+
+        worker, task = self._busy.pop(reference, None) or (self._starting.pop(reference), None)
+        try:
+            with unwrapped_errors():
+                result = ray.get(reference)
+        except ray.exceptions.RayError as error:
+            ray.kill(worker)
+            if isinstance(error, ray.exceptions.RayTaskError):
+                raise
+            self._note_loss(task, error)
+            self._waiting.extendleft([task] if task else [])
+            return
+        self._idle.append((worker, time.monotonic()))
+        self._failed_starts = 0
+        if task:
+            task.results.append((task.place, result))
 
     def _note_loss(self, task: _Task | None, error: Exception) -> None:
         if task:
@@ -132,7 +146,7 @@ class Pool(ExitStack):
             )
         say("A worker was lost. Another takes over its task.")
 
-    def _resize(self, waiting: int) -> None:
+    def _resize(self) -> None:
         import ray
 
         from synmorph.actors.worker import Worker
@@ -140,7 +154,7 @@ class Pool(ExitStack):
         while self.elastic and self._idle and time.monotonic() - self._idle[0][1] > IDLE_S:
             ray.kill(self._idle.pop(0)[0])
         working = len(self._busy) + len(self._idle)
-        for _ in range(min(self.capacity(working) - working, waiting) - len(self._starting)):
+        for _ in range(min(self.capacity(working) - working, len(self._waiting)) - len(self._starting)):
             worker: Any = ray.remote(Worker).options(num_cpus=1, num_gpus=self.gpus_per_worker).remote()
             self._starting[worker.start.remote(self.witnesses)] = worker
 

@@ -1,7 +1,6 @@
 """Base samples (SynMorph 3.1): candidates for an identity, neutralised and checked as passport photos."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,11 +32,9 @@ class Candidate(NamedTuple):
         return f"{config.models.generator}-{config.seed}-{self.gender[0]}{self.number:06d}"
 
 
-def render_candidates(
-    toolkit: Toolkit, config: Config, shard: Shard, candidates: Sequence[Candidate], crowd: Crowd | None
-) -> None:
-    """Write the candidates that pass the checks as a shard under CANDIDATES. The registry decides on them next."""
-    for candidate, sample in _passport_photos(toolkit, config, candidates, crowd, shard.rejections):
+def render_candidate(toolkit: Toolkit, config: Config, shard: Shard, candidate: Candidate, crowd: Crowd | None) -> None:
+    """Write a shard under CANDIDATES, with the candidate if it passes the checks. The registry decides on it next."""
+    if sample := _passport_photo(toolkit, config, candidate, crowd, shard.rejections):
         identity = candidate.identity(config)
         row = Row(
             id=f"{identity}-base",
@@ -51,31 +48,28 @@ def render_candidates(
     shard.commit(under=CANDIDATES)
 
 
-def _passport_photos(
-    toolkit: Toolkit, config: Config, candidates: Sequence[Candidate], crowd: Crowd | None, rejections: Counter[str]
-) -> Iterator[tuple[Candidate, Sample]]:
+def _passport_photo(
+    toolkit: Toolkit, config: Config, candidate: Candidate, crowd: Crowd | None, rejections: Counter[str]
+) -> Sample | None:
     from synmorph.identities.steering import steer  # a driver never waits for torch
 
-    latents = {candidate: neutral_latent(toolkit, config, candidate) for candidate in candidates}
+    latent, seed = neutral_latent(toolkit, config, candidate), derive_seed(config.seed, "base noise", *candidate)
     for moves_left in reversed(range(1 + config.identities.steering)):
-        seeds = [derive_seed(config.seed, "base noise", *candidate) for candidate in latents]
-        samples = inspect(toolkit, config, np.stack(list(latents.values())), seeds, passport=False)
-        tried, latents = latents, {}
-        for candidate, seed, sample in zip(tried, seeds, samples, strict=True):
-            if isinstance(sample, str):
-                rejections[f"base: {sample}"] += 1
-                continue
-            fault = passport_fault(toolkit, config, sample.image, sample.face)
-            crowded = crowd is not None and not crowd.has_room_for(sample.embedding)
-            if moves_left and (fault == POSE or (crowded and not fault)):
-                rejections["base: steered"] += 1
-                latents[candidate] = steer(toolkit, config, sample, seed, crowd if crowded else None)
-            elif fault:
-                rejections[f"base: {fault}"] += 1
-            else:
-                yield candidate, sample
-        if not latents:
-            return
+        [sample] = inspect(toolkit, config, latent[None], [seed], passport=False)
+        if isinstance(sample, str):
+            fault: str | None = sample
+            break
+        fault = passport_fault(toolkit, config, sample.image, sample.face)
+        crowded = crowd is not None and not crowd.has_room_for(sample.embedding)
+        if moves_left and (fault == POSE or (crowded and not fault)):
+            rejections["base: steered"] += 1
+            latent = steer(toolkit, config, sample, seed, crowd if crowded else None)
+        elif fault:
+            break
+        else:
+            return sample
+    rejections[f"base: {fault}"] += 1
+    return None
 
 
 def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Floats:
