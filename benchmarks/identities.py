@@ -2,11 +2,10 @@
 
 python -m benchmarks.identities NEW_FOLDER [--identities 500]
 
-The cost is the one worker's processor time, in units of a plain render that is timed on the same processor.
+The cost is the one worker's processor time, in plain renders. These are timed warm, before and after the build.
 """
 
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ import safetensors.numpy
 import typer
 
 import synmorph
-from benchmarks.bench import CONFIG
+from benchmarks.bench import CONFIG, seconds
 from synmorph.actors.identities import JOURNAL
 from synmorph.devices import dedicate_process
 from synmorph.recognition.protocol import distance_matrix
@@ -27,28 +26,31 @@ LAST = 50
 
 def main(out: Path, identities: int = 500) -> None:
     dedicate_process(threads=1)
-    toolkit, marks, renders, over = Toolkit(), [], [], threading.Event()
+    toolkit, marks, over = Toolkit(), [], threading.Event()
     generator = toolkit.generator("mobilestylegan")
 
+    def time_renders() -> list[float]:
+        return [seconds(lambda: generator.render(np.zeros((1, 512)), [0])) for _ in range(40)]
+
     def watch() -> None:
-        """After each round: the identities so far, the worker's seconds, and a render's."""
+        """After each round: the identities that it admitted, and the worker's seconds so far."""
         while not over.wait(0.1):
             if (entry := out / JOURNAL / f"{len(marks):06d}.safetensors").exists():
                 [worker] = (p for p in psutil.Process().children(True) if p.name().startswith("ray::Worker"))
                 marks.append((len(safetensors.numpy.load_file(entry)["admitted"]), sum(worker.cpu_times()[:2])))
-                started = time.thread_time()
-                generator.render(np.zeros((1, 512)), [0])
-                renders.append(time.thread_time() - started)
 
+    before = time_renders()
     threading.Thread(target=watch, daemon=True).start()
     dataset = synmorph.build(
         out, identities=identities, seed=CONFIG.seed, until="identities", resources=synmorph.Resources(1)
     )
     over.set()
+    render = np.median(before + time_renders())
+    print(f"A render takes {1000 * render:.0f} ms.")
     admitted, spent = np.cumsum([mark[0] for mark in marks]), [mark[1] for mark in marks]
     for end in (*range(2 * LAST, admitted[-1] - LAST, 2 * LAST), admitted[-1]):
         each = np.diff(np.interp([end - LAST, end], admitted, spent))[0] / LAST
-        print(f"Identities {end - LAST} to {end}: {each:.2f} s each, or {each / np.median(renders):.1f} renders.")
+        print(f"Identities {end - LAST} to {end}: {each:.2f} s each, or {each / render:.1f} renders.")
     print(f"Full renders for each identity: {1 + sum(dataset.info.rejections.values()) / identities:.2f}.")
 
     crops = {name: [] for name in ("sface", "dlib")}

@@ -26,18 +26,17 @@ class Generator(nn.Module, ABC):
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         """`w` is (N, 512) or (N, style_slots, 512). Returns (N, 3, resolution, resolution), RGB, about -1 to 1."""
 
-    def exact_and_sketch(
-        self, w: Tensor, noise: Sequence[Tensor], side: int, rendered: Tensor | None = None
-    ) -> tuple[Tensor, Sketch]:
-        """The images at `side` pixels, and a function for nearby latents that is cheaper, where there is one.
-
-        Passing the images as `rendered`, if they are at hand, may spare a render.
-        """
+    def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
+        """The images at `side` pixels, and a function for nearby latents that is cheaper, where there is one."""
 
         def exact(w: Tensor) -> Tensor:
             return resize(self(w, noise), side)
 
         return exact(w), exact
+
+    def face_and_sketch(self, w: Tensor, noise: Sequence[Tensor], rendered: Tensor) -> tuple[Tensor, Sketch]:
+        """The same for images that are at hand, at `sketch.SIDE`. Only the face need follow the latent."""
+        return self.exact_and_sketch(w, noise, rendered.shape[-1])
 
     @property
     def device(self) -> torch.device:

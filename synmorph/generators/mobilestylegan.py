@@ -3,19 +3,22 @@
 import math
 import zipfile
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from synmorph.devices import ONEDNN, fast_dtype
+from synmorph.generators import sketch
 from synmorph.generators.generator import Generator, Sketch, resize
 from synmorph.generators.mapping import W_DIM, MappingNetwork
 from synmorph.generators.openvino_ir import Constant, read_constants
 from synmorph.weights import store
 
 CHANNELS = (512, 512, 512, 512, 512, 256, 128, 64)
-OUTLINE_BLOCKS, SKETCH_SIDE = 5, 256
+COARSE_BLOCKS, OUTLINE_BLOCKS = 3, 5  # to 32 and to 128 px
+WHOLE, FACE = sketch.Window(), sketch.Window(5, 5, 5, 3)
 HAAR = torch.tensor([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]).reshape(4, 2, 2) / 2
 """Each of the bands LL, LH, HL and HH as a 2 x 2 patch of pixels."""
 
@@ -97,29 +100,28 @@ class MobileStyleGAN(Generator):
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         return self._finish(self._outline(w, noise), w, noise)
 
-    def exact_and_sketch(
-        self, w: Tensor, noise: Sequence[Tensor], side: int, rendered: Tensor | None = None
-    ) -> tuple[Tensor, Sketch]:
-        """The last blocks are most of the work. Gradients and the sketch take a linear head instead, fitted here."""
-        if side > SKETCH_SIDE:
+    def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
+        if side > sketch.SIDE:
             return super().exact_and_sketch(w, noise, side)
         outline = self._outline(w, noise)
-        anchor = self._finish(outline.detach(), w.detach(), noise) if rendered is None else rendered
-        anchor, ratio = resize(anchor, SKETCH_SIDE), SKETCH_SIDE // outline.shape[-1]
-        heads = _least_squares(outline.detach(), F.pixel_unshuffle(anchor, ratio)).to(outline.dtype)
+        images = resize(self._finish(outline.detach(), w.detach(), noise), sketch.SIDE)
+        paint = sketch.fit_head(outline.detach(), images, WHOLE)
+        return resize(paint(outline), side), lambda w: resize(paint(self._outline(w, noise)), side)
 
-        def paint(outline: Tensor) -> Tensor:
-            pixels = outline.permute(0, 2, 3, 1).flatten(1, 2) @ heads
-            return F.pixel_shuffle(pixels.float().mT.unflatten(2, outline.shape[2:]), ratio)
+    def face_and_sketch(self, w: Tensor, noise: Sequence[Tensor], rendered: Tensor) -> tuple[Tensor, Sketch]:
+        """Leaving out the surroundings pays for one more block, which cuts a recogniser's error to a third."""
+        face = partial(self._outline, noise=noise, blocks=OUTLINE_BLOCKS + 1, window=FACE)
+        features = face(w)
+        paint = sketch.fit_head(features.detach(), rendered, FACE)
+        return paint(features), lambda w: paint(face(w))
 
-        painted = paint(outline)
-        rest = anchor - painted.detach()
-        return resize(rest + painted, side), lambda w: resize(rest + paint(self._outline(w, noise)), side)
-
-    def _outline(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
-        """The features at 128 px."""
+    def _outline(
+        self, w: Tensor, noise: Sequence[Tensor], blocks: int = OUTLINE_BLOCKS, window: sketch.Window = WHOLE
+    ) -> Tensor:
+        """The features after so many blocks."""
         x = self.stem(self.constant.expand(len(w), -1, -1, -1), w.flatten(1), noise[0])
-        return self._run(range(OUTLINE_BLOCKS), x.to(memory_format=torch.channels_last), w, noise)
+        x = self._run(range(COARSE_BLOCKS), x.to(memory_format=torch.channels_last), w, noise)
+        return self._run(range(COARSE_BLOCKS, blocks), window.cut(x), w, [*map(window.cut, noise)])
 
     def _finish(self, outline: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         x = self._run(range(OUTLINE_BLOCKS, len(self.blocks)), outline, w, noise)
@@ -128,19 +130,9 @@ class MobileStyleGAN(Generator):
     def _run(self, blocks: range, x: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
         for index in blocks:
             # Rounding in the small early layers would move the face's shape, and would save no time.
-            x = x.to(self.activations) if x.shape[-1] >= 32 else x
+            x = x.to(self.activations) if index >= COARSE_BLOCKS else x
             x = self.blocks[index](x, w.flatten(1), *noise[2 * index + 1 : 2 * index + 3])
         return x
-
-
-def _least_squares(features: Tensor, pixels: Tensor) -> Tensor:
-    """For each image, the (channels, outputs) matrix that best gives its pixels from its features."""
-    stride = features.shape[-1] // 64
-    x, y = (maps[..., ::stride, ::stride].flatten(2).float() for maps in (features, pixels))
-    x = x - x.mean(2, keepdim=True)
-    gram = x @ x.mT
-    ridge = 1e-2 * gram.diagonal(dim1=1, dim2=2).mean(1)[:, None, None] * torch.eye(x.shape[1], device=x.device)
-    return torch.linalg.solve(gram + ridge, x @ y.mT)
 
 
 def load(device: str = "cpu") -> MobileStyleGAN:

@@ -12,6 +12,7 @@ from synmorph.arrays import Floats
 from synmorph.config import Config, Models
 from synmorph.datasets.side_tables import LATENTS
 from synmorph.generators.generator import resize
+from synmorph.generators.sketch import SIDE
 from synmorph.identities.inspection import Sample
 from synmorph.identities.separation import Crowd, UnreachableDiversity
 from synmorph.morphing.likeness import crop, placement
@@ -19,11 +20,10 @@ from synmorph.recognition.network import RecognitionNetwork
 from synmorph.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 
-SIDE = 256
-STEPS = 3
+STEPS = 4
 LONGEST_STEP = 2.5  # in the metric of `_freedom`
 SOFTNESS = 0.03  # neighbours this much less similar than the nearest push 1/e as hard
-MARGIN = 0.04  # of similarity, since a sketch promises more than its render keeps. More blurs the face.
+MARGIN = 0.025  # of similarity, since a sketch promises more than its render keeps. More blurs the face.
 
 
 def steer(toolkit: Toolkit, config: Config, sample: Sample, seed: int, crowd: Crowd | None) -> Floats:
@@ -48,7 +48,7 @@ def _repel(toolkit: Toolkit, config: Config, sample: Sample, seed: int, crowd: C
 
     w = generator.tensor(sample.vectors[LATENTS][None]).requires_grad_()
     rendered = resize(recogniser.batch([sample.image]), SIDE) / 127.5 - 1
-    image, sketch = generator.exact_and_sketch(w, generator.noise([seed]), SIDE, rendered)
+    image, sketch = generator.face_and_sketch(w, generator.noise([seed]), rendered)
     exposure = crop(rendered + 1, place, recogniser.size)
     for step in range(STEPS):
         face = _exposed_like(crop((sketch(w) if step else image) + 1, place, recogniser.size), exposure)

@@ -73,3 +73,14 @@ def test_the_sketch_follows_the_generator(generator, w):
     assert (sketch(moved) - truth).square().mean() < 0.3 * (exact - truth).square().mean()
     [gradient] = torch.autograd.grad(sketch(start).square().mean(), start)
     assert gradient.abs().sum() > 0
+
+
+def test_the_face_sketch_is_truer_on_the_face_and_leaves_the_corners(generator, w):
+    start, noise = generator.styles(w[:1]), generator.noise([0])
+    moved = start + 0.2 * (generator.styles(w[1:]) - start)
+    before, truth = (resize(generator(latent, noise), 256) for latent in (start, moved))
+    same, sketch = generator.face_and_sketch(start, noise, before)
+    face, whole = sketch(moved), generator.exact_and_sketch(start, noise, 256)[1](moved)
+    errors = [(image - truth)[..., 80:208, 72:184].square().mean() for image in (face, whole)]
+    assert errors[0] < errors[1]
+    assert torch.allclose(same, before, atol=1e-5) and torch.equal(face[..., :32, :32], before[..., :32, :32])
