@@ -1,6 +1,7 @@
 """The command's entry point: its subcommands, and how errors reach the user."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -53,6 +54,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Pillow warns of odd metadata and of its own size limit. Only here is the process ours to quieten.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         app(arguments, prog_name="synmorph")
     except (SynmorphError, OSError) as error:

@@ -5,6 +5,7 @@ import io
 import json
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -18,6 +19,7 @@ from synmorph.folder import Folder
 from synmorph.seeds import derive_rng
 
 SHARD_IMAGES = 100
+WRITERS = 3  # so that hashing and waiting for the disk overlap. Each holds a shard in memory.
 SMDD_SUFFIXES = {"train": "t", "dev": "d", "test": "e"}
 
 Exporter = Callable[[Dataset, pd.DataFrame, Folder], Iterator[int]]
@@ -26,21 +28,31 @@ Exporter = Callable[[Dataset, pd.DataFrame, Folder], Iterator[int]]
 
 def webdataset(dataset: Dataset, rows: pd.DataFrame, out: Folder) -> Iterator[int]:
     """`<split>-000000.tar`, with `.png`, `.cls` (1 for a morph) and `.json` (the manifest's row) for each image."""
+    shards = {}
     for split, images in rows.groupby("split"):
         # Shards are read in order, so a run of one class would be all that a batch sees.
         images = images.iloc[derive_rng("export", str(split)).permutation(len(images))]
-        for start in range(0, len(images), SHARD_IMAGES):
-            records = json.loads(images.iloc[start : start + SHARD_IMAGES].to_json(orient="records"))
-            with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
-                for record in records:
-                    label = b"1" if record["label"] == "morph" else b"0"
-                    members = {"png": _checked(dataset, record), "cls": label, "json": json.dumps(record).encode()}
-                    for suffix, data in members.items():
-                        member = tarfile.TarInfo(f"{record['id'].replace('.', '_')}.{suffix}")
-                        member.size = len(data)
-                        tar.addfile(member, io.BytesIO(data))
-            out.write(f"{split}-{start // SHARD_IMAGES:06d}.tar", archive.getvalue())
-            yield len(records)
+        for number, start in enumerate(range(0, len(images), SHARD_IMAGES)):
+            shards[f"{split}-{number:06d}.tar"] = images.iloc[start : start + SHARD_IMAGES]
+
+    def write(name: str) -> int:
+        out.write(name, _tar(dataset, shards[name]))
+        return len(shards[name])
+
+    with ThreadPoolExecutor(WRITERS) as threads:
+        yield from threads.map(write, shards)
+
+
+def _tar(dataset: Dataset, rows: pd.DataFrame) -> bytes:
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+        for record in json.loads(rows.to_json(orient="records")):
+            label = b"1" if record["label"] == "morph" else b"0"
+            members = {"png": _checked(dataset, record), "cls": label, "json": json.dumps(record).encode()}
+            for suffix, data in members.items():
+                member = tarfile.TarInfo(f"{record['id'].replace('.', '_')}.{suffix}")
+                member.size = len(data)
+                tar.addfile(member, io.BytesIO(data))
+    return archive.getvalue()
 
 
 def smdd(dataset: Dataset, rows: pd.DataFrame, out: Folder) -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -76,8 +75,7 @@ class Importer:
         done = sum(len(batches[name]) for name in finished)
         threads = ThreadPoolExecutor(cpu_count())
         try:
-            # Each read swaps the warning filters, and overlapping reads would put the wrong ones back.
-            with warnings.catch_warnings(), progress("Importing", len(sources), done) as advance:
+            with progress("Importing", len(sources), done) as advance:
                 for shard in threads.map(lambda name: self._copy(name, batches[name]), todo):
                     if straddling and shard.name == min(batches):
                         shard.rejections["morph with parents in two splits"] = len(straddling)

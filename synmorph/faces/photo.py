@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,8 +62,7 @@ def photos_in(folder: Path) -> list[Path]:
 @contextmanager
 def _opened(source: str | os.PathLike[str] | io.BytesIO) -> Iterator[PIL.Image.Image]:
     try:
-        # Pillow warns of odd metadata, and of its own size limit.
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(source, formats=FORMATS) as picture:
+        with PIL.Image.open(source, formats=FORMATS) as picture:
             yield picture
     except PIL.UnidentifiedImageError as error:
         raise UnreadablePhoto(f"not an image in a format that is read ({', '.join(FORMATS)})") from error

@@ -1,6 +1,8 @@
 import io
 import struct
+import warnings
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -88,3 +90,10 @@ def test_a_folder_gives_its_photos_and_passes_over_litter(tmp_path):
         file.parent.mkdir(exist_ok=True)
         file.touch()
     assert photos_in(tmp_path) == wanted
+
+
+def test_reading_in_threads_leaves_the_callers_warning_filters_alone(photo):
+    file, before = saved(PIL.Image.fromarray(photo), "PNG"), list(warnings.filters)
+    with ThreadPoolExecutor(8) as threads:
+        assert all(list(threads.map(lambda _: read_photo(file).any() and warnings.filters == before, range(200))))
+    assert warnings.filters == before
