@@ -34,11 +34,11 @@ def renders(bench: Bench) -> list[Result]:
 def workers(bench: Bench) -> list[Result]:
     """From the call to its return, Ray's start included."""
 
-    def build(count: int) -> None:
+    def build(preset: str, count: int) -> float:
         with tempfile.TemporaryDirectory(dir=bench.work) as out:
-            synmorph.build(out, "demo", identities=64, seed=CONFIG.seed, resources=synmorph.Resources(count))
+            return seconds(lambda: synmorph.build(out, preset, seed=CONFIG.seed, resources=synmorph.Resources(count)))
 
-    return [Result("A build of 64 on two workers", "s", seconds(lambda: build(1)), seconds(lambda: build(2)))]
+    return [Result(f"`{name}` on two workers", "s", build(name, 1), build(name, 2)) for name in ("demo", "standard")]
 
 
 def _spreads(sets: list[synmorph.Dataset]) -> dict[str, list[float]]:
