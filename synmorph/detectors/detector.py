@@ -127,6 +127,10 @@ class Detector(ABC):
     def prepare(self, image: Parent, probe: Parent | None) -> Any:
         """The small part of a trial that `encode` takes."""
 
+    def prepare_to_score(self, image: Parent, probe: Parent | None) -> Any:
+        """The same, less whatever only training reads."""
+        return self.prepare(image, probe)
+
     def encode(self, prepared: Sequence[Any]) -> np.ndarray:
         return np.stack(prepared)
 

@@ -74,7 +74,7 @@ class Model:
 
     def prepare(self, image: Parent, probe: Parent | None = None) -> Any:
         """The work on one trial. A single-image detector passes over the probe."""
-        return self.detector.prepare(image, probe)
+        return self.detector.prepare_to_score(image, probe)
 
     def score(self, prepared: Sequence[Any]) -> Floats:
         """From 0 to 1, whatever else is in the batch. Higher means morph."""

@@ -82,6 +82,9 @@ class Texture(Detector):
         sitter = headshot(image, STAGE_SIDE)
         return np.array((traits_of(self.toolkit, image), sitter.image, sitter.face.landmarks), SITTER)
 
+    def prepare_to_score(self, image: Parent, probe: Parent | None) -> np.ndarray:
+        return np.array((traits_of(self.toolkit, image),), [TRAITS])
+
     def rehearse(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Examples, Examples]:
         seen, both = itertools.count(1), []
         for split, examples, share in (("train", train, 1), ("dev", dev, DEV_SHARE)):
