@@ -46,7 +46,9 @@ def stylegan2(bench: Bench) -> list[Result]:
     ours = frozen(StyleGAN2(theirs.state_dict() | {"c_dim": 0, "img_resolution": 1024}), bench.device)
     w = ours.map(np.random.default_rng(0).standard_normal((1, 512)))
     baseline = torch.no_grad()(lambda: to_images(theirs.synthesis(ours.styles(w), force_fp32=True)))
-    return [Result("StyleGAN2, an image", "ms", *in_turns(baseline, lambda: ours.render(w, [0]), 3))]
+    apart = cv2.absdiff(baseline()[0], ours.render(w, [0])[0]).max()  # the noise starts at a strength of 0
+    times = in_turns(baseline, lambda: ours.render(w, [0]), 5)
+    return [Result("StyleGAN2, an image", "ms", *times, f"pixels differ by at most {apart} of 255")]
 
 
 def mated_sample(bench: Bench) -> list[Result]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,11 @@ class Comparisons:
     @cached_property
     def matched(self) -> NDArray[np.bool_]:
         return matches(self.scores, self.threshold, is_similarity=self.is_similarity)
+
+    @cached_property
+    def matched_probes(self) -> Counts:
+        """(morphs, parents)."""
+        return _count(self.matched)
 
 
 def attack_potential(
@@ -86,15 +91,18 @@ def _summarise(recognisers: Mapping[str, Comparisons], tried: Counts) -> dict[st
 
 def _weakest_parent(found: Comparisons, tried: Counts) -> Counts:
     """For each morph, how many probes match of the parent who has the fewest that do."""
-    return found.matched.sum(axis=2).min(axis=1, where=tried > 0, initial=tried.max())
+    return found.matched_probes.min(axis=1, where=tried > 0, initial=tried.max())
 
 
 def _rates(found: Comparisons, tried: Counts) -> dict[str, Any]:
     scored, parent = ~np.isnan(found.scores), tried > 0
-    pairs_matched, pairs_scored = (mask.sum(axis=2).prod(axis=1, where=parent) for mask in (found.matched, scored))
-    both_matched, both_scored = (mask.all(axis=1, where=parent[..., None]).sum() for mask in (found.matched, scored))
+    pairs_matched, pairs_scored = (n.prod(axis=1, where=parent) for n in (found.matched_probes, _count(scored)))
+    both_matched, both_scored = (
+        np.count_nonzero(reduce(np.logical_and, (mask | ~parent[..., None]).swapaxes(0, 1)))
+        for mask in (found.matched, scored)
+    )
     usable = pairs_scored > 0
-    failures = int(tried.sum() - scored.sum())
+    failures = int(tried.sum() - np.count_nonzero(scored))
     mmpmr, fnmr = float(np.mean(pairs_matched > 0)), _fnmr(found)
     return {
         "threshold": float(found.threshold),
@@ -109,6 +117,11 @@ def _rates(found: Comparisons, tried: Counts) -> dict[str, Any]:
         "fnmr": fnmr,
         "rmmr": None if fnmr is None else mmpmr + fnmr,
     }
+
+
+def _count(mask: NDArray[np.bool_]) -> Counts:
+    """Along the attempts. NumPy's own reductions are slow over so short an axis."""
+    return np.einsum("mpa->mp", mask, dtype=np.intp)
 
 
 def _fnmr(found: Comparisons) -> float | None:

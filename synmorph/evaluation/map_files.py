@@ -62,7 +62,8 @@ def read_frs_info(path: str | Path) -> dict[str, FrsInfo]:
 
 def read_score_folder(folder: Path, info: Mapping[str, FrsInfo]) -> MorphScores:
     """`<recogniser>.txt` has a line per morph and parent: their ids, then a score per probe, all tab-separated."""
-    files = {name: _read_scores(folder / f"{name}.txt") for name in info}
+    keys_of = _Keys()
+    files = {name: _read_scores(folder / f"{name}.txt", keys_of) for name in info}
     first, (keys, attempts, _) = next(iter(files.items()))
     scores = {}
     for name, (own_keys, own_attempts, values) in files.items():
@@ -117,14 +118,28 @@ def padded(values: Floats, lengths: NDArray[np.integer]) -> Floats:
     return rows
 
 
-def _read_scores(path: Path) -> _ScoreFile:
+class _Keys:
+    """A table's ids as keys. The files mostly have the same, and making them takes as long as parsing the scores."""
+
+    ids: pa.Table | None = None
+
+    def __call__(self, ids: pa.Table) -> list[str]:
+        if self.ids is None or not ids.equals(self.ids):
+            keys = list(map(_key, *(column.to_pylist() for column in ids.columns)))
+            if len(set(keys)) < len(keys):
+                raise ValueError("repeated lines")
+            self.ids, self.keys = ids, keys
+        return self.keys
+
+
+def _read_scores(path: Path, keys_of: _Keys) -> _ScoreFile:
     try:
-        return _read_regular(path)
+        return _read_regular(path, keys_of)
     except (ValueError, OSError):
         return _read_by_line(path)
 
 
-def _read_regular(path: Path) -> _ScoreFile:
+def _read_regular(path: Path, keys_of: _Keys) -> _ScoreFile:
     """Many times as fast as `_read_by_line`, but only for a full grid of plain numbers. It explains no fault."""
     with path.open("rb") as stream:
         probes = stream.readline().count(b"\t") - 1
@@ -137,9 +152,7 @@ def _read_regular(path: Path) -> _ScoreFile:
         csv.ParseOptions(delimiter="\t"),
         csv.ConvertOptions(column_types=columns, null_values=[]),
     )
-    keys = list(map(_key, table["morph"].to_pylist(), table["parent"].to_pylist()))
-    if len(set(keys)) < len(keys):
-        raise ValueError("repeated lines")
+    keys = keys_of(table.select(["morph", "parent"]))
     batches = table.drop_columns(["morph", "parent"]).to_batches()  # `to_numpy` would import pandas
     return keys, np.full(len(keys), probes), np.concatenate([np.asarray(batch.to_tensor()) for batch in batches])
 

@@ -1,9 +1,11 @@
 """StyleGAN2 (Karras et al., arXiv 1912.04958) in plain torch operators, read from NVIDIA's pickle.
 
-Styles and demodulation scale the activations, not the weights, so a batch shares one dense convolution.
+Styles and demodulation scale the activations, not the weights, so a batch shares one dense convolution. Only a lone,
+large image has its weights scaled.
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +16,13 @@ from torch.nn import functional as F
 from synmorph.generators.generator import Generator
 from synmorph.generators.mapping import W_DIM, MappingNetwork
 from synmorph.generators.nvidia_pickle import read_generator
+from synmorph.generators.winograd import Winograd
 from synmorph.weights import store
 from synmorph.weights.checkpoint import frozen
 
 GAIN = math.sqrt(2)
+SMALL, LARGE = 16, 512
+"""Sides of a layer's input. Between them its arithmetic is most of the work; from LARGE, its passes over memory are."""
 
 
 class Layer(nn.Module):
@@ -39,27 +44,47 @@ class StyledConv(Layer):
     def __init__(self, file: dict[str, Any], name: str) -> None:
         super().__init__(file, name)
         self.noise_strength = nn.Parameter(file[f"{name}.noise_strength"])
-
-    def convolve(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, self.weight, padding=1)
+        self.energy = nn.Buffer(self.weight.detach().square().sum((2, 3)).T)
 
     def forward(self, x: Tensor, w: Tensor, noise: Tensor) -> Tensor:
         style = self.affine(w)
-        demodulation = torch.rsqrt(style.square() @ self.weight.square().sum((2, 3)).T + 1e-8)
-        x = self.convolve((x * style[:, :, None, None]).contiguous(memory_format=torch.channels_last))
         # The activation's gain goes into the small operands, which saves a pass over the image.
-        x.mul_(GAIN * demodulation[:, :, None, None]).add_(self.bias, alpha=GAIN)
+        demodulation, bias = GAIN * torch.rsqrt(style.square() @ self.energy + 1e-8), GAIN * self.bias
+        if len(x) == 1 and not style.requires_grad and x.shape[-1] >= LARGE:
+            x = self.convolve(x, (demodulation.T * style)[:, :, None, None], bias.flatten())
+        else:
+            x = self.convolve((x * style[:, :, None, None]).contiguous(memory_format=torch.channels_last))
+            x = x.mul_(demodulation[:, :, None, None]).add_(bias)
         return self.clamp(F.leaky_relu_(x.add_(noise * (GAIN * self.noise_strength)), 0.2))
+
+    @abstractmethod
+    def convolve(self, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        """`scale` is (outputs, inputs, 1, 1), and multiplies the weight."""
+
+
+class SameConv(StyledConv):
+    def __init__(self, file: dict[str, Any], name: str) -> None:
+        super().__init__(file, name)
+        self.winograd = Winograd(self.weight.detach())
+
+    def convolve(self, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        if scale is None and x.is_cpu and SMALL < x.shape[-1] < LARGE:
+            return self.winograd(x)
+        return F.conv2d(x, self.weight if scale is None else self.weight * scale, bias, padding=1)
 
 
 class UpConv(StyledConv):
+    """oneDNN is slow to give an odd width. So the image gains a row and a column of zeros, and so does the blur."""
+
     def __init__(self, file: dict[str, Any], name: str) -> None:
         super().__init__(file, name)
-        self.blur = nn.Buffer(_blur(file, len(self.weight)))
+        self.blur = nn.Buffer(F.pad(_blur(file, len(self.weight)), (0, 1, 0, 1)))
+        self.weight = nn.Parameter(self.weight.transpose(0, 1))
 
-    def convolve(self, x: Tensor) -> Tensor:
-        x = F.conv_transpose2d(x, self.weight.transpose(0, 1), stride=2)
-        return F.conv2d(x, self.blur, padding=1, groups=len(self.blur))
+    def convolve(self, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        weight = self.weight if scale is None else self.weight * scale.transpose(0, 1)
+        x = F.conv_transpose2d(x, weight, stride=2, output_padding=1)
+        return F.conv2d(x, self.blur, bias, padding=1, groups=len(self.blur))
 
 
 class ToRGB(Layer):
@@ -85,7 +110,7 @@ class StyleGAN2(Generator):
         self.constant = nn.Parameter(file["synthesis.b4.const"][None])
         self.blur = nn.Buffer(_blur(file, 3))
         self.ups = nn.ModuleList(UpConv(file, f"synthesis.b{side}.conv0") for side in sides[1:])
-        self.convs = nn.ModuleList(StyledConv(file, f"synthesis.b{side}.conv1") for side in sides)
+        self.convs = nn.ModuleList(SameConv(file, f"synthesis.b{side}.conv1") for side in sides)
         self.to_rgbs = nn.ModuleList(ToRGB(file, f"synthesis.b{side}.torgb") for side in sides)
 
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:

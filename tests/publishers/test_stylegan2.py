@@ -28,7 +28,9 @@ def render(state):
 
 
 @CLAMPS
-def test_images_from_w_and_w_plus_are_nvidias(slot, published, conv_clamp):
+@pytest.mark.parametrize("small", [stylegan2.SMALL, 2], ids=["direct", "winograd"])
+def test_images_from_w_and_w_plus_are_nvidias(slot, published, conv_clamp, small, monkeypatch):
+    monkeypatch.setattr(stylegan2, "SMALL", small)
     write_stylegan2(slot("stylegan2"), state := generator_state(CHANNELS), conv_clamp)
     np.testing.assert_allclose(render(state), published(f"stylegan2-clamp-{conv_clamp}"), atol=1e-4)
 
@@ -48,15 +50,19 @@ def test_against_nvidias_code_and_pickling(slot, peer, published, conv_clamp, pr
     np.testing.assert_allclose(render(state), published(f"stylegan2-clamp-{conv_clamp}", images), atol=1e-4)
 
 
-def test_an_image_does_not_depend_on_its_batch(slot):
+def test_an_image_does_not_depend_on_its_batch(slot, monkeypatch):
+    monkeypatch.setattr(stylegan2, "LARGE", 8)
     write_stylegan2(slot("stylegan2"), generator_state(CHANNELS))
     generator = stylegan2.load()
     assert (generator.resolution, generator.style_slots) == (16, 6)
     w = generator.map(Z.numpy())
     np.testing.assert_allclose(generator.render(w, [1, 2])[1], generator.render(w[1:], [2])[0], atol=1)
+    together = generator(generator.styles(w), generator.noise([1, 2]))
+    np.testing.assert_allclose(together[1:], generator(generator.styles(w[1:]), generator.noise([2])), atol=1e-4)
 
 
-def test_the_gradient_matches_a_finite_difference(slot):
+def test_the_gradient_matches_a_finite_difference(slot, monkeypatch):
+    monkeypatch.setattr(stylegan2, "SMALL", 4)
     write_stylegan2(slot("stylegan2"), generator_state(CHANNELS))
     generator = stylegan2.load()
     w, noise = mixed(generator.mapping(Z)).requires_grad_(), generator.noise([1, 2])
