@@ -1,5 +1,7 @@
 """The command's entry point: its subcommands, and how errors reach the user."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -56,6 +58,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # Pillow warns of odd metadata and of its own size limit. Only here is the process ours to quieten.
     warnings.filterwarnings("ignore", module=r"PIL\.")
+    atexit.register(gc.freeze)  # or Python's last collection walks through all of torch, for half a second
     try:
         app(arguments, prog_name="synmorph")
     except (SynmorphError, OSError) as error:
