@@ -19,6 +19,7 @@ from ray.serve.handle import DeploymentHandle
 
 from synmorph.actors.worker import assigned_device
 from synmorph.errors import SynmorphError
+from synmorph.serve import FRESH_QUEUES
 from synmorph.serve.engines import ENGINES
 from synmorph.serve.queues import Call, Unavailable
 from synmorph.serve.settings import API_KEY, Service, load_service
@@ -122,7 +123,7 @@ def application(args: dict[str, Any]) -> serve.Application:
         name="gateway",
         max_ongoing_requests=room,
         max_queued_requests=room,
-        ray_actor_options={"num_cpus": 0},
+        ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": FRESH_QUEUES}},
         max_constructor_retry_count=2,
         logging_config=QUIET,
     )
