@@ -7,6 +7,7 @@ import logging
 import os
 import secrets
 import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,7 @@ from synmorph.errors import SynmorphError
 from synmorph.weights import store
 
 OBJECT_STORE_BYTES = 300 << 20  # only latents, embeddings and rows pass through it
+JOIN_S = 10
 QUIET = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
@@ -67,9 +69,12 @@ def ray_session(address: str | None = None, cpus: int | None = None, **options: 
 def _joined(address: str) -> Iterator[None]:
     import ray
 
+    host, _, port = address.rpartition(":")
     try:
+        if port.isdigit() and "://" not in host:  # Ray would go on trying for over ten minutes
+            socket.create_connection((host.strip("[]"), int(port)), JOIN_S).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)  # or the autoscaler talks on stdout
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, OverflowError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise SynmorphError(f"Cannot join the Ray cluster at {address}: {error}") from error
     try:
         yield

@@ -42,16 +42,18 @@ PATIENCE = Retry(6, backoff_factor=0.5, status_forcelist=[500, 503])  # a busy m
 @dataclass(frozen=True)
 class Cluster:
     url: str
+    address: str
     token_file: Path
     head: psutil.Popen
 
     @property
     def client_environment(self) -> dict[str, str]:
-        """What `ray job` needs to reach it."""
+        """What `ray job` and `--address` need to reach it."""
         return {
             "RAY_API_SERVER_ADDRESS": self.url,
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN_PATH": str(self.token_file),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray swaps loopback for the machine's outer address
         }
 
     def get(self, path: str) -> Any:
@@ -93,7 +95,7 @@ def one_machine_cluster(nodes: int = 2, gpus: int = 0, idle_s: float = 30, port:
         with (home / "head.log").open("w") as log:
             head = psutil.Popen(command.split(), env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
-            cluster = Cluster(f"http://127.0.0.1:{port}", home / "token", head)
+            cluster = Cluster(f"http://127.0.0.1:{port}", f"127.0.0.1:{gcs_port}", home / "token", head)
             _await(cluster, agent_port, home / "head.log")
             yield cluster
         finally:
@@ -177,7 +179,8 @@ def main(
         with suppress(KeyboardInterrupt), one_machine_cluster(nodes, gpus, idle_s, port) as cluster:
             variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in cluster.client_environment.items())
             print(f"The cluster is up. In another terminal:\n\nexport {variables}")
-            print('ray job submit -- synmorph build "$PWD/out/cluster" --preset demo\n', flush=True)
+            print('ray job submit -- synmorph build "$PWD/out/cluster" --preset demo')
+            print(f"synmorph serve --address {cluster.address}\n", flush=True)
             shown = None
             while cluster.head.poll() is None:
                 if (workers := len(cluster.nodes()) - 1) != shown:

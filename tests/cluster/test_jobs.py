@@ -21,7 +21,7 @@ from synmorph.api.verifying import verify
 from synmorph.datasets.dataset import Dataset
 from synmorph.png import encode_png
 from synmorph.weights import store
-from tests.conftest import TINY, slow
+from tests.conftest import SYNMORPH, TINY, slow
 from tests.detector_models import write_tiny_models
 from tests.waiting import eventually, free_port
 
@@ -147,3 +147,14 @@ def test_the_ray_services_own_config_serves_behind_its_key(autoscaling, portrait
     assert requests.post(f"{url}/v1/morph", files={"a": a, "b": b}, headers=key).content.startswith(b"\x89PNG")
     for path in ("/", "/assets/page/page.js", "/docs", "/readyz"):
         assert requests.get(url + path).status_code == 200
+
+
+def test_a_command_joins_by_address_and_names_one_that_does_not_answer(autoscaling, tmp_path):
+    def dry_run(address):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+        command = [*SYNMORPH, "build", tmp_path, "--config", TINY, "--dry-run", "--json", "--address", address]
+        environment = inherited | autoscaling.client_environment
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
+
+    assert json.loads(dry_run(autoscaling.address).stdout)["hours"] > 0
+    assert "Cannot join the Ray cluster" in dry_run(f"127.0.0.1:{free_port()}").stderr
