@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from pyarrow import fs
@@ -103,15 +104,23 @@ def test_a_second_writer_is_refused_and_a_stalled_one_leaves_its_successor_alone
     assert folder.read(LOCK) == b"the successor's"
 
 
-def test_ctrl_c_never_leaves_an_empty_object(bucket):
+def test_ctrl_c_just_after_an_object_is_opened_does_not_leave_it_empty(bucket, request):
     folder = Folder(f"{bucket}/interrupted")
-    folder.write("file", b"content")
-    for delay in range(1, 30):
-        with pytest.raises(KeyboardInterrupt):
-            threading.Timer(delay / 1000, signal.raise_signal, [signal.SIGINT]).start()
-            while True:
-                folder.write("file", b"content")
-        assert folder.read("file") == b"content"
+    files, path = folder._connection
+
+    def open_and_interrupt(*arguments, **options):
+        stream = files.open_output_stream(*arguments, **options)
+        time.sleep(0.2)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.2)
+        return stream
+
+    folder._connection = SimpleNamespace(open_output_stream=open_and_interrupt), path
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    with pytest.raises(KeyboardInterrupt):
+        folder.write("file", b"content")
+    assert Folder(folder.location).read("file") == b"content"
 
 
 def test_a_subfolder_keeps_the_options_of_its_address(bucket):
