@@ -56,8 +56,8 @@ class Build:
             wanted = subjects if self.config.controls or self.config.morphs.any_parent else []
             enrolled = {subject.row.id: [subject, *self._ifgs(subject)] for subject in wanted}
             controls = {f"control-{key}": (own,) for key, own in enrolled.items() if self.config.controls}
-            morphs = self._morph_stages(subjects, enrolled if self.config.morphs.any_parent else {})
-            self._run(*morphs, Stage("Controls", render_controls, controls))
+            stand_ins = enrolled if self.config.morphs.any_parent else {}
+            self.morph(subjects, stand_ins, Stage("Controls", render_controls, controls))
 
     def _ifgs(self, subject: Subject) -> list[Subject]:
         name = f"ifgs-{subject.row.identity}"
@@ -78,20 +78,22 @@ class Build:
         subjects = [
             Subject(row, found[LANDMARKS][row.id].reshape(68, 2), found[recogniser][row.id]) for row in rows_of(usable)
         ]
-        self._run(*self._morph_stages(subjects, {}))
+        self.morph(subjects, {})
 
-    def _morph_stages(self, subjects: Sequence[Subject], stand_ins: Mapping[str, Sequence[Subject]]) -> Iterator[Stage]:
+    def morph(self, subjects: Sequence[Subject], stand_ins: Mapping[str, Sequence[Subject]], *beside: Stage) -> None:
         """`stand_ins` are, by a subject's image id, the images that may be morphed in its place."""
         every = [draw_parents(pair, stand_ins, self.config.seed) for pair in pair_up(subjects, self.config)]
         if not every and self.config.morphs.methods:
             say("There is nothing to morph: no two people share a gender and a split.")
+        stages = []
         # The longest shards go first, so that the workers finish together.
         for method in sorted(self.config.morphs.methods, key=lambda name: name != "mipgan"):
             pairs = every[: method_cap(self.config, method, len(subjects), len(every))]
             pairs = self._projected(pairs) if method in GENERATIVE else pairs
             size = self.config.morphs.mipgan.batch if method == "mipgan" else PAIRS_PER_SHARD
             shards = {f"morph-{method}-{at:07d}": (method, pairs[at : at + size]) for at in range(0, len(pairs), size)}
-            yield Stage(f"Morphs ({method})", render_morphs, shards, weigh=lambda _, batch: len(batch))
+            stages.append(Stage(f"Morphs ({method})", render_morphs, shards, weigh=lambda _, batch: len(batch)))
+        self._run(*stages, *beside)
 
     def _projected(self, pairs: list[Pair]) -> list[Pair]:
         """The pairs with a latent for every photo."""

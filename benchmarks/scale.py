@@ -51,7 +51,7 @@ def resuming(folder: Path, rows: int) -> Callable[[], object]:
     def resume() -> None:
         build = Build(Pool(), Folder(folder), DatasetInfo(imported={}), CONFIG)
         build.finished |= done
-        build._run(*build._morph_stages(subjects, {}))
+        build.morph(subjects, {})
 
     return resume
 

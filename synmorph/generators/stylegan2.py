@@ -63,12 +63,12 @@ class StyledConv(Layer):
 
 
 class SameConv(StyledConv):
-    def __init__(self, file: dict[str, Any], name: str) -> None:
-        super().__init__(file, name)
-        self.winograd = Winograd(self.weight.detach())
+    def __init__(self, file: dict[str, Any], side: int) -> None:
+        super().__init__(file, f"synthesis.b{side}.conv1")
+        self.winograd = Winograd(self.weight.detach()) if SMALL < side < LARGE else None
 
     def convolve(self, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
-        if scale is None and x.is_cpu and SMALL < x.shape[-1] < LARGE:
+        if self.winograd and scale is None and x.is_cpu:
             return self.winograd(x)
         return F.conv2d(x, self.weight if scale is None else self.weight * scale, bias, padding=1)
 
@@ -110,7 +110,7 @@ class StyleGAN2(Generator):
         self.constant = nn.Parameter(file["synthesis.b4.const"][None])
         self.blur = nn.Buffer(_blur(file, 3))
         self.ups = nn.ModuleList(UpConv(file, f"synthesis.b{side}.conv0") for side in sides[1:])
-        self.convs = nn.ModuleList(SameConv(file, f"synthesis.b{side}.conv1") for side in sides)
+        self.convs = nn.ModuleList(SameConv(file, side) for side in sides)
         self.to_rgbs = nn.ModuleList(ToRGB(file, f"synthesis.b{side}.torgb") for side in sides)
 
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:

@@ -1,6 +1,6 @@
 """A 3 x 3 convolution with half the multiplications: Winograd's F(4, 3) down the rows (Lavin and Gray, CVPR 2016).
 
-torch has none for the CPU. Transforming the columns too would cost more in memory traffic than it saves.
+torch has none for the CPU.
 """
 
 import torch

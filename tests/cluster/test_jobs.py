@@ -52,10 +52,14 @@ def store_without_yunet(tmp_path_factory):
         server.shutdown()
 
 
-def submit(cluster, *arguments, **variables):
+def as_client(cluster):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    return inherited | cluster.client_environment
+
+
+def submit(cluster, *arguments, **variables):
     command = [Path(sys.executable).with_name("ray"), "job", "submit", *map(str, arguments)]
-    environment = inherited | cluster.client_environment | variables
+    environment = as_client(cluster) | variables
     return subprocess.Popen(
         command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
@@ -151,10 +155,8 @@ def test_the_ray_services_own_config_serves_behind_its_key(autoscaling, portrait
 
 def test_a_command_joins_by_address_and_names_one_that_does_not_answer(autoscaling, tmp_path):
     def dry_run(address):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         command = [*SYNMORPH, "build", tmp_path, "--config", TINY, "--dry-run", "--json", "--address", address]
-        environment = inherited | autoscaling.client_environment
-        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
+        return subprocess.run(command, env=as_client(autoscaling), capture_output=True, text=True, timeout=240)
 
     assert json.loads(dry_run(autoscaling.address).stdout)["hours"] > 0
     assert "Cannot join the Ray cluster" in dry_run(f"127.0.0.1:{free_port()}").stderr
