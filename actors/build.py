@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 from synmorph.actors.features import gather_features
 from synmorph.actors.identities import BASE, choose_identities
 from synmorph.actors.pool import Pool
-from synmorph.config import GENERATIVE, Config, MatedKind
+from synmorph.config.build import GENERATIVE, Config, MatedKind
 from synmorph.datasets.dataset import Dataset, rows_of
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import LANDMARKS, LATENTS
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
 from synmorph.health.behaviour import Suspects, check_models
 from synmorph.health.check import Check
 from synmorph.identities.base import CANDIDATES
 from synmorph.identities.controls import render_controls
 from synmorph.identities.mated import render_mated
 from synmorph.identities.pairs import Pair, draw_parents, method_cap, pair_up
-from synmorph.identities.plan import Until
 from synmorph.identities.subject import Subject
-from synmorph.morphing.shards import reconstruct, render_morphs
-from synmorph.progress import progress, say
+from synmorph.io.folder import Folder
+from synmorph.pipeline.morphs import reconstruct, render_morphs
+from synmorph.pipeline.plan import Until
+from synmorph.runtime.progress import progress, say
 
 PAIRS_PER_SHARD = 8
 

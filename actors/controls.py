@@ -11,8 +11,8 @@ from synmorph.experiments import controls
 from synmorph.experiments.config import Experiment
 from synmorph.experiments.grid import Outcome
 from synmorph.experiments.results import Row
-from synmorph.folder import Folder
-from synmorph.progress import progress
+from synmorph.io.folder import Folder
+from synmorph.runtime.progress import progress
 
 FILES = 256  # in a task
 

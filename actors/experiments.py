@@ -7,12 +7,12 @@ import safetensors.numpy
 
 from synmorph.actors.inputs import InputStore
 from synmorph.actors.training import train_models
-from synmorph.detectors import jobs
 from synmorph.detectors.model import read_model_info
-from synmorph.detectors.trials import require_both_classes
+from synmorph.detectors.training import jobs
+from synmorph.detectors.training.trials import require_both_classes
 from synmorph.experiments.grid import Cell, Outcome, scores_file
-from synmorph.folder import Folder
-from synmorph.progress import progress
+from synmorph.io.folder import Folder
+from synmorph.runtime.progress import progress
 
 
 def run_cells(store: InputStore, cells: Sequence[Cell], models: Folder) -> list[Outcome]:

@@ -11,8 +11,8 @@ from synmorph.arrays import Floats
 from synmorph.datasets.side_tables import LANDMARKS, read_vectors, write_vectors
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import Request, extract, extractor
-from synmorph.folder import Folder
-from synmorph.progress import progress, say
+from synmorph.io.folder import Folder
+from synmorph.runtime.progress import progress, say
 from synmorph.toolkit import Toolkit
 
 BATCH = 16

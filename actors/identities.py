@@ -10,19 +10,19 @@ import numpy as np
 
 from synmorph.actors.pool import Pool, unwrapped_errors
 from synmorph.arrays import Floats
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import embedding_among
+from synmorph.datasets.splits import assign_splits, gender_quotas
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
 from synmorph.identities.base import CANDIDATES, Candidate, render_candidate
 from synmorph.identities.registry import ADMITTED, IdentityRegistry
 from synmorph.identities.separation import Crowd, UnreachableDiversity, separation
-from synmorph.identities.splits import assign_splits, gender_quotas
-from synmorph.progress import progress
+from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import distance_matrix, unit
+from synmorph.runtime.progress import progress
 
 BASE = "base"
 JOURNAL = f"{CANDIDATES}registry"

@@ -11,13 +11,13 @@ from synmorph.actors.features import gather_features
 from synmorph.actors.pool import Pool
 from synmorph.arrays import Floats
 from synmorph.datasets.side_tables import LANDMARKS
-from synmorph.detectors import jobs
 from synmorph.detectors.detector import Detector, Inputs
-from synmorph.detectors.distance import Distance
-from synmorph.detectors.inputs import CACHE, Located, Mapped, Paired, Place, read_places
+from synmorph.detectors.methods.distance import Distance
+from synmorph.detectors.training import jobs
+from synmorph.detectors.training.inputs import CACHE, Located, Mapped, Paired, Place, read_places
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
-from synmorph.progress import progress, say
+from synmorph.io.folder import Folder
+from synmorph.runtime.progress import progress, say
 
 PART = 128  # trials
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from synmorph.actors.launcher import cluster_address, ray_session
 from synmorph.actors.resources import Resources
 from synmorph.errors import SynmorphError
-from synmorph.folder import PARTIAL, Folder
-from synmorph.progress import say
+from synmorph.io.folder import PARTIAL, Folder
+from synmorph.runtime.progress import say
 
 if TYPE_CHECKING:
     from synmorph.actors.worker import Witness

@@ -9,14 +9,14 @@ import pandas as pd
 import safetensors.numpy
 
 from synmorph.actors.inputs import InputStore
-from synmorph.detectors import jobs
 from synmorph.detectors.detector import SEEN, Examples, merit
 from synmorph.detectors.model import INFO, WEIGHTS, save_model
-from synmorph.detectors.recipe import Recipe
-from synmorph.detectors.trials import require_both_classes
+from synmorph.detectors.training import jobs
+from synmorph.detectors.training.recipe import Recipe
+from synmorph.detectors.training.trials import require_both_classes
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
-from synmorph.progress import progress, say
+from synmorph.io.folder import Folder
+from synmorph.runtime.progress import progress, say
 
 WORK = ".training"
 WATCH_S = 2

@@ -6,7 +6,7 @@ from typing import Any
 import ray
 
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 
 Witness = tuple[Folder, str, bytes]
 """A file, and what it must hold on every node if they all see the same folder."""
@@ -29,7 +29,7 @@ def assigned_device() -> str:
 class Worker:
     def start(self, witnesses: list[Witness]) -> None:
         """Apart from the constructor, so that an error reaches the driver as itself."""
-        from synmorph.devices import choose_device, dedicate_process
+        from synmorph.runtime.devices import choose_device, dedicate_process
         from synmorph.toolkit import Toolkit
 
         check_shared(witnesses)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.identities.base import GENDERS, Candidate, neutral_latent
 from synmorph.morphing.method import Parent
 from synmorph.toolkit import Toolkit

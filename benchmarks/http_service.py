@@ -64,7 +64,7 @@ def in_process(service: Service, trials: Trials, processes: int, seconds: float)
 
 
 def _score_for(service: Service, trials: Trials, seconds: float, together: Any) -> dict[str, float]:
-    from synmorph.devices import dedicate_process
+    from synmorph.runtime.devices import dedicate_process
 
     dedicate_process(threads=1)
     scorer, rates = Scorer(Toolkit(), service), {}

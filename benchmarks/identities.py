@@ -16,9 +16,9 @@ import typer
 import synmorph
 from benchmarks.bench import CONFIG, seconds
 from synmorph.actors.identities import JOURNAL
-from synmorph.devices import dedicate_process
+from synmorph.recognition.operating_points import read_thresholds
 from synmorph.recognition.protocol import distance_matrix
-from synmorph.recognition.thresholds import read_thresholds
+from synmorph.runtime.devices import dedicate_process
 from synmorph.toolkit import Toolkit
 
 LAST = 50

@@ -22,14 +22,14 @@ import typer
 
 from synmorph.arrays import Image
 from synmorph.cli.output import print_table
-from synmorph.config import GENERATIVE
-from synmorph.datasets.comparisons import differential_trials, single_image_trials
+from synmorph.config.build import GENERATIVE
 from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.trials import differential_trials, single_image_trials
 from synmorph.detectors.model import SHIPPED, load_model
-from synmorph.devices import dedicate_process
 from synmorph.evaluation.error_rates import error_rates
+from synmorph.io.tables import write_table
 from synmorph.morphing.photos import acquire
-from synmorph.tables import write_table
+from synmorph.runtime.devices import dedicate_process
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 

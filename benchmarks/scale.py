@@ -22,15 +22,15 @@ from synmorph.actors.build import Build
 from synmorph.actors.pool import Pool
 from synmorph.api.verifying import verify
 from synmorph.cli.output import print_table
-from synmorph.config import load_config
+from synmorph.config.build import load_config
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row, to_table
 from synmorph.datasets.publish import publish
 from synmorph.evaluation.attack_potential import Comparisons, attack_potential
 from synmorph.evaluation.error_rates import error_rates
-from synmorph.folder import Folder
 from synmorph.identities.pairs import pair_up
 from synmorph.identities.subject import Subject
+from synmorph.io.folder import Folder
 from synmorph.weights.store import file_sha256
 
 ROWS_PER_IDENTITY, ROWS_PER_PART = 300, 200

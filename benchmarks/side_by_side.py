@@ -14,8 +14,8 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", OMP_
 from benchmarks.bench import Bench, Skipped
 from benchmarks.rows import builds, embedding, generators, landmark_morph, map_scores, mipgan, registry, training
 from synmorph.cli.output import print_table
-from synmorph.devices import choose_device, dedicate_process
-from synmorph.progress import say
+from synmorph.runtime.devices import choose_device, dedicate_process
+from synmorph.runtime.progress import say
 
 ON_ONE_CORE = [
     generators.mobilestylegan,

@@ -13,7 +13,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.formparsers import MultiPartParser
 
-from synmorph.config import GENERATIVE
+from synmorph.config.build import GENERATIVE
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.morphing.method import METHODS
 from synmorph.serve.engines import MorphRequest, ScoreRequest, Verdict, detectors_of

@@ -35,7 +35,7 @@ class Replica:
     """An engine on one thread."""
 
     def __init__(self, name: str, service: Service) -> None:
-        from synmorph.devices import choose_device, dedicate_process
+        from synmorph.runtime.devices import choose_device, dedicate_process
 
         _listen_on_loopback_if_the_node_does()
         dedicate_process(threads=1)

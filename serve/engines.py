@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from synmorph.arrays import Image
-from synmorph.config import GENERATIVE, Share
+from synmorph.config.build import GENERATIVE, Share
 from synmorph.detectors.model import ModelInfo, load_model, read_model_info
 from synmorph.errors import SynmorphError
+from synmorph.io.png import SourceType, encode_png
 from synmorph.morphing.method import METHODS, Couple
 from synmorph.morphing.photos import acquire
-from synmorph.png import SourceType, encode_png
 from synmorph.recognition.protocol import distance
 from synmorph.serve.settings import Service
 from synmorph.toolkit import Toolkit

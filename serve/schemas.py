@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
-from synmorph.config import Share
+from synmorph.config.build import Share
+from synmorph.config.settings import Section
 from synmorph.morphing.method import METHODS
-from synmorph.settings import Section
 
 DISTANCES = ("X-Distance-A", "X-Distance-B")
 

@@ -14,9 +14,9 @@ from fastapi import FastAPI
 
 from synmorph.actors.launcher import cluster_address, ray_session
 from synmorph.errors import SynmorphError
-from synmorph.faces import detection
-from synmorph.progress import say
+from synmorph.faces import locator
 from synmorph.recognition.catalogue import recogniser_models
+from synmorph.runtime.progress import say
 from synmorph.serve.app import create_app
 from synmorph.serve.engines import detectors_of
 from synmorph.serve.guard import is_loopback
@@ -34,7 +34,7 @@ def run(service: Service, host: str, port: int, api_key: str | None, address: st
     needed = [name for info in detectors_of(service).values() for name in info.models]
     measuring = recogniser_models(service.morphing.models.recogniser) if service.morphs else ()
     with _bound(host, port) as listener:
-        store.require([*detection.MODELS, *needed, *measuring])
+        store.require([*locator.MODELS, *needed, *measuring])
         say("Starting Ray and loading the models.")
         with (
             # Ray lowers its workers' priority, and a flood of refusals in this process would then starve them.

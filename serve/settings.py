@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from synmorph.config import Config, Names, Share
+from synmorph.config.build import Config, Names, Share
+from synmorph.config.settings import Section, merge, validate
 from synmorph.errors import SynmorphError
-from synmorph.settings import Section, merge, validate
 
 API_KEY = "SYNMORPH_API_KEY"
 

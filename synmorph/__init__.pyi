@@ -2,6 +2,7 @@ from .actors.resources import Resources as Resources
 from .api.building import build as build
 from .api.building import dry_run as dry_run
 from .api.calibrating import calibrate_directions as calibrate_directions
+from .api.detector_calibration import calibrate_detector as calibrate_detector
 from .api.diagnosing import doctor as doctor
 from .api.evaluating import calibrate_thresholds as calibrate_thresholds
 from .api.evaluating import evaluate as evaluate
@@ -16,7 +17,6 @@ from .api.models import pull_models as pull_models
 from .api.morphing import morph as morph
 from .api.scoring import score as score
 from .api.scoring import score_trials as score_trials
-from .api.thresholds import calibrate_detector as calibrate_detector
 from .api.training import train as train
 from .api.trials import list_trials as list_trials
 from .api.verifying import verify as verify

@@ -4,15 +4,15 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from synmorph.catalogue import Catalogue
-from synmorph.config import Models
+from synmorph.config.build import Models
 from synmorph.errors import SynmorphError
-from synmorph.faces.detection import FaceDetector
+from synmorph.faces.locator import FaceDetector
 from synmorph.faces.pose import POSE_ESTIMATORS, PoseEstimator
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.generators.directions import PROBE, Directions
 from synmorph.recognition.catalogue import load_recogniser
 from synmorph.recognition.protocol import Recogniser
+from synmorph.runtime.catalogue import Catalogue
 
 if TYPE_CHECKING:
     from synmorph.generators.generator import Generator

@@ -60,7 +60,7 @@ def portraits(toolkit):
     """Two generated women and two men, as RGB arrays."""
     import numpy as np
 
-    from synmorph.config import Config
+    from synmorph.config.build import Config
     from synmorph.identities.base import GENDERS, Candidate, neutral_latent
 
     latents = [neutral_latent(toolkit, Config(), Candidate(gender, n)) for gender in GENDERS for n in (0, 2)]

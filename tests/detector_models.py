@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from synmorph.detectors.detector import make_detector
+from synmorph.detectors.methods.siamese import Siamese
 from synmorph.detectors.model import save_model
-from synmorph.detectors.siamese import Siamese
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 from synmorph.toolkit import Toolkit
 
 

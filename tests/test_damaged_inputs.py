@@ -12,16 +12,16 @@ import PIL.Image
 import pytest
 
 import synmorph
-from synmorph.config import PRESETS, load_config
+from synmorph.config.build import PRESETS, load_config
 from synmorph.datasets.side_tables import LANDMARKS, read_vectors
 from synmorph.detectors.model import SHIPPED, load_model
 from synmorph.errors import SynmorphError
 from synmorph.experiments import config as experiments
 from synmorph.faces.photo import FORMATS, read_photo
-from synmorph.folder import Folder
 from synmorph.generators import directions
-from synmorph.recognition import thresholds
-from synmorph.tables import read_table
+from synmorph.io.folder import Folder
+from synmorph.io.tables import read_table
+from synmorph.recognition import operating_points as thresholds
 from synmorph.toolkit import Toolkit
 from tests.conftest import SYNMORPH
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from synmorph import SynmorphError
-from synmorph.config import load_config
-from synmorph.devices import choose_device, in_batches
+from synmorph.config.build import load_config
 from synmorph.morphing.method import METHODS, Couple, Parent
 from synmorph.recognition.protocol import distance
+from synmorph.runtime.devices import choose_device, in_batches
 from synmorph.toolkit import Toolkit
 
 

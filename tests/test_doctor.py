@@ -2,9 +2,9 @@ import json
 
 import onnx
 
-from synmorph.config import Models
+from synmorph.backbones.perceptual import PERCEPTUAL
+from synmorph.config.build import Models
 from synmorph.health.behaviour import Suspects, check_models
-from synmorph.morphing.perceptual import PERCEPTUAL
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 

@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 
 import synmorph
-from synmorph.catalogue import Entry
-from synmorph.config import Models
+from synmorph.config.build import Models
 from synmorph.detectors.detector import DETECTORS, make_detector
 from synmorph.detectors.model import save_model
 from synmorph.faces.processing import smooth
-from synmorph.folder import Folder
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.health.behaviour import Suspects, check_models
+from synmorph.io.folder import Folder
 from synmorph.morphing.method import METHODS
 from synmorph.recognition.catalogue import RECOGNISERS
+from synmorph.runtime.catalogue import Entry
 from synmorph.toolkit import Toolkit
 
 PAGE = Path(__file__).parents[1] / "docs" / "extending.md"

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from synmorph import SynmorphError
-from synmorph.config import Config, grown, load_config
-from synmorph.identities.plan import plan
+from synmorph.config.build import Config, grown, load_config
+from synmorph.pipeline.plan import plan
 
 CLEAN = "seed: 10\nidentities:\n  count: 8\nmorphs:\n  methods: [ubo, latent]\n  mipgan: {learning_rate: 0.01}\n"
 
@@ -70,7 +70,10 @@ def test_the_presets_have_their_sizes():
     [
         ("synmorph.cli.main", "torch ray numpy"),
         ("synmorph.api.morphing synmorph.api.verifying synmorph.api.metrics", "torch ray"),
-        ("synmorph.morphing.mipgan synmorph.generators.stylegan2 synmorph.recognition.dlib_resnet", "ray dlib faiss"),
+        (
+            "synmorph.morphing.methods.mipgan synmorph.generators.stylegan2 synmorph.recognition.dlib_resnet",
+            "ray dlib faiss",
+        ),
     ],
 )
 def test_imports_stay_light(modules, unwanted):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synmorph.errors import SynmorphError
-from synmorph.tables import labels, missing, numbers, read_table, write_table
+from synmorph.io.tables import labels, missing, numbers, read_table, write_table
 
 CLEAN = "identity,label,score\n007,bonafide,0.25\nNA,morph,-1.5\n"
 

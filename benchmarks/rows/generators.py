@@ -17,10 +17,10 @@ from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard
 from synmorph.faces.alignment import ARCFACE_TEMPLATE, similarity_transform
 from synmorph.faces.face import Face
-from synmorph.folder import Folder
 from synmorph.generators.generator import to_images
 from synmorph.generators.stylegan2 import StyleGAN2
 from synmorph.identities.inspection import Sample, inspect
+from synmorph.io.folder import Folder
 from synmorph.recognition.deepface_models import place_weights
 from synmorph.recognition.onnx_session import open_session
 from synmorph.weights import store

@@ -6,7 +6,7 @@ from scipy.spatial import Delaunay
 
 from benchmarks.bench import Bench, Result, in_turns
 from synmorph.arrays import Image
-from synmorph.config import load_config
+from synmorph.config.build import load_config
 from synmorph.morphing.method import METHODS, Couple
 
 

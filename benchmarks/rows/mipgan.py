@@ -5,10 +5,10 @@ import torch
 from filelock import FileLock, Timeout
 
 from benchmarks.bench import CONFIG, Bench, Result, seconds
-from synmorph.config import Config, load_config
+from synmorph.config.build import Config, load_config
 from synmorph.morphing.likeness import Critic
 from synmorph.morphing.method import METHODS, Couple, Morph
-from synmorph.morphing.mipgan import objective
+from synmorph.morphing.methods.mipgan import objective
 from synmorph.recognition.protocol import distance
 
 PAIRS, STEPS, TIMED_STEPS = 20, 150, 4

@@ -6,8 +6,8 @@ import tempfile
 import numpy as np
 
 from benchmarks.bench import Bench, Result, in_turns
-from synmorph.folder import Folder
 from synmorph.identities.registry import IdentityRegistry
+from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import unit
 
 ROUND, TURNS, MIN_DISTANCE = 256, 3, 0.45

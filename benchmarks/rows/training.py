@@ -11,9 +11,9 @@ from torchvision.datasets import ImageFolder
 
 from benchmarks.bench import Bench, Result, in_turns
 from synmorph.detectors.detector import Examples, make_detector
-from synmorph.detectors.loop import TrainingLoop
-from synmorph.folder import Folder
-from synmorph.png import encode_png
+from synmorph.detectors.training.loop import TrainingLoop
+from synmorph.io.folder import Folder
+from synmorph.io.png import encode_png
 
 BATCH = 16
 

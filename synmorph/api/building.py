@@ -9,21 +9,21 @@ from typing import Any, TypedDict, Unpack
 from synmorph.actors.build import Build
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.config import Config, grown, load_config
+from synmorph.config.build import Config, grown, load_config
+from synmorph.config.settings import validate
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo
-from synmorph.datasets.lock import sole_writer
-from synmorph.datasets.pair_lists import read_pairs
 from synmorph.datasets.publish import publish
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
 from synmorph.generators.directions import SHIPPED, Directions
 from synmorph.health.timing import worker_seconds
 from synmorph.identities.base import CANDIDATES
-from synmorph.identities.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
+from synmorph.identities.pair_lists import read_pairs
 from synmorph.identities.separation import UnreachableDiversity
-from synmorph.settings import validate
+from synmorph.io.folder import Folder
+from synmorph.io.lock import sole_writer
+from synmorph.pipeline.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
 from synmorph.weights import store
 
 

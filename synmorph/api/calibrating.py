@@ -8,16 +8,16 @@ import pandas as pd
 from synmorph.actors.calibration import latent_space, survey
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.config import Models
+from synmorph.config.build import Models
 from synmorph.datasets.card import contact_sheet
 from synmorph.errors import SynmorphError
-from synmorph.faces import detection
+from synmorph.faces import locator
 from synmorph.faces.pose import POSE_ESTIMATORS
-from synmorph.files import write_file
 from synmorph.generators.calibration import LABELLED, MIN_SAMPLES, SHIPPED_LABELS, fit
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.generators.directions import Directions
-from synmorph.tables import numbers, read_table, refuse
+from synmorph.io.files import write_file
+from synmorph.io.tables import numbers, read_table, refuse
 from synmorph.weights import store
 
 SHEET, SHEETS = 48, 12
@@ -42,7 +42,7 @@ def calibrate_directions(
         raise SynmorphError(f"Directions need at least {MIN_SAMPLES} samples, not {samples}.")
     labelled = _read_labels(labels or SHIPPED_LABELS)
     models = Models(generator=generator, pose=pose)
-    store.require([*GENERATORS[generator].models, *POSE_ESTIMATORS[pose].models, *detection.MODELS])
+    store.require([*GENERATORS[generator].models, *POSE_ESTIMATORS[pose].models, *locator.MODELS])
     with Pool(resources) as pool:
         space = pool.call(latent_space, models)
         unlabelled = not labels and not Directions.read().fit_mapping(space[0])

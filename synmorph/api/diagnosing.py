@@ -10,20 +10,20 @@ from typing import Any
 
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.catalogue import Catalogue
-from synmorph.config import Config, load_config
+from synmorph.backbones.perceptual import PERCEPTUAL
+from synmorph.config.build import Config, load_config
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import QUALITY
-from synmorph.faces import detection
+from synmorph.faces import locator
 from synmorph.faces.pose import POSE_ESTIMATORS
-from synmorph.folder import Folder
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.health.behaviour import Suspects, check_models
 from synmorph.health.check import Check
 from synmorph.health.machine import inspect_machine
-from synmorph.identities.plan import BYTES_PER_IMAGE, plan, required_models
-from synmorph.morphing.perceptual import PERCEPTUAL
+from synmorph.io.folder import Folder
+from synmorph.pipeline.plan import BYTES_PER_IMAGE, plan, required_models
 from synmorph.recognition.catalogue import RECOGNISERS, recogniser_models
+from synmorph.runtime.catalogue import Catalogue
 from synmorph.weights import store
 
 
@@ -112,7 +112,7 @@ def _behaviour(pool: Pool, config: Config, own: Sequence[str]) -> Iterator[Check
         return [name for name in catalogue if ready(catalogue[name].models)]
 
     generators = sorted(present(GENERATORS), key=lambda name: name != config.models.generator)
-    if not generators or not ready(detection.MODELS):
+    if not generators or not ready(locator.MODELS):
         yield Check("behaviour", "skipped", "it takes a generator and the face detector: run `synmorph models pull`")
         return
     named = [name for name in (config.models.recogniser, *own) if ready(recogniser_models(name))]

@@ -11,10 +11,10 @@ import pandas as pd
 from synmorph.actors.features import Features, gather_features
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.datasets.comparisons import ATTEMPTS, differential_trials
 from synmorph.datasets.dataset import Dataset, image_types
 from synmorph.datasets.info import INFO
 from synmorph.datasets.side_tables import LANDMARKS
+from synmorph.datasets.trials import ATTEMPTS, differential_trials
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.attack_section import report_attacks
 from synmorph.evaluation.embedded import Embedded
@@ -25,11 +25,11 @@ from synmorph.evaluation.report import Report
 from synmorph.evaluation.shortcut_section import report_shortcuts
 from synmorph.evaluation.shortcuts import audit
 from synmorph.evaluation.vulnerability import vulnerability
-from synmorph.faces import detection
-from synmorph.files import write_file
-from synmorph.progress import say
+from synmorph.faces import locator
+from synmorph.io.files import write_file
 from synmorph.recognition.catalogue import prepare_recogniser
-from synmorph.recognition.thresholds import Threshold, read_thresholds, write_thresholds
+from synmorph.recognition.operating_points import Threshold, read_thresholds, write_thresholds
+from synmorph.runtime.progress import say
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 
@@ -136,7 +136,7 @@ def calibrate_thresholds(
 
 def _prepare(recognisers: Sequence[str], measures: Sequence[str]) -> Toolkit:
     """Fetch every model once, before any worker starts."""
-    store.require([*detection.MODELS, *(model for name in measures for model in QUALITY[name].models)])
+    store.require([*locator.MODELS, *(model for name in measures for model in QUALITY[name].models)])
     for name in recognisers:
         prepare_recogniser(name)
     return Toolkit()

@@ -13,13 +13,13 @@ from synmorph.actors.inputs import InputStore
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.api.training import Location
-from synmorph.datasets.lock import sole_writer
 from synmorph.errors import SynmorphError
 from synmorph.experiments.config import load_experiment
 from synmorph.experiments.grid import Cell, lay_out
 from synmorph.experiments.report import SCORES, write_report
-from synmorph.faces import detection
-from synmorph.folder import Folder
+from synmorph.faces import locator
+from synmorph.io.folder import Folder
+from synmorph.io.lock import sole_writer
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 
@@ -48,7 +48,7 @@ def experiment(
         raise SynmorphError("The report goes to a local folder. Only --models may lie on object storage.")
     if not folder.exists(CELLS):
         folder.require_empty()
-    store.require({*detection.MODELS, *(name for cell in cells for name in cell.recipe.detector.models)})
+    store.require({*locator.MODELS, *(name for cell in cells for name in cell.recipe.detector.models)})
 
     with sole_writer(folder) if kept.location != folder.location else nullcontext():
         _claim(folder, cells)

@@ -3,13 +3,13 @@
 import os
 
 from synmorph.datasets.card import CARD
-from synmorph.datasets.comparisons import single_image_trials
 from synmorph.datasets.dataset import Dataset
-from synmorph.datasets.exports import EXPORTERS
-from synmorph.datasets.lock import sole_writer
+from synmorph.datasets.exporting.formats import EXPORTERS
+from synmorph.datasets.trials import single_image_trials
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
-from synmorph.progress import progress
+from synmorph.io.folder import Folder
+from synmorph.io.lock import sole_writer
+from synmorph.runtime.progress import progress
 
 
 def export(

@@ -4,21 +4,21 @@ import os
 import re
 from pathlib import Path
 
-from synmorph.config import Identities
+from synmorph.config.build import Identities
+from synmorph.config.settings import validate
 from synmorph.datasets.dataset import Dataset
-from synmorph.datasets.importer import Importer, Size, common_size, synthetic_mark
+from synmorph.datasets.importing.importer import Importer, Size, common_size, synthetic_mark
+from synmorph.datasets.importing.layouts import people_prefix, read_layout, read_listing
+from synmorph.datasets.importing.people import describe_people, enrolment_first, place_in_splits
 from synmorph.datasets.info import INFO, DatasetInfo
-from synmorph.datasets.layouts import people_prefix, read_layout, read_listing
-from synmorph.datasets.lock import sole_writer
-from synmorph.datasets.people import describe_people, enrolment_first, place_in_splits
 from synmorph.datasets.publish import publish
 from synmorph.datasets.shard import PARTS
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
-from synmorph.png import SourceType
-from synmorph.progress import say
-from synmorph.seeds import derive_seed
-from synmorph.settings import validate
+from synmorph.io.folder import Folder
+from synmorph.io.lock import sole_writer
+from synmorph.io.png import SourceType
+from synmorph.runtime.progress import say
+from synmorph.runtime.seeds import derive_seed
 
 
 def import_photos(

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from synmorph.arrays import Image
-from synmorph.config import GENERATIVE, load_config
+from synmorph.config.build import GENERATIVE, load_config
 from synmorph.errors import SynmorphError
 from synmorph.faces.photo import Photo
-from synmorph.files import write_file
+from synmorph.io.files import write_file
+from synmorph.io.png import SourceType, encode_png
 from synmorph.morphing.photos import acquire, morph_photos, morphing_models
-from synmorph.png import SourceType, encode_png
 from synmorph.toolkit import shared_toolkit
 from synmorph.weights import store
 
@@ -36,7 +36,7 @@ def morph(
         _check_target(Path(out), a, b)
     store.require(morphing_models(config))
     if method in GENERATIVE:
-        from synmorph.devices import choose_device  # a landmark morph never waits for torch
+        from synmorph.runtime.devices import choose_device  # a landmark morph never waits for torch
 
         device = choose_device(device)
     toolkit = shared_toolkit(device or "cpu")

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from synmorph.detectors.model import SHIPPED, Location, Model, load_model, read_model_info
-from synmorph.devices import choose_device
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.photo import Photo, photos_in
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.morphing.photos import acquire
-from synmorph.progress import progress
+from synmorph.runtime.devices import choose_device
+from synmorph.runtime.progress import progress
 from synmorph.toolkit import shared_toolkit
 from synmorph.weights import store
 
@@ -62,7 +62,7 @@ def score_trials(
     """
     import pandas as pd
 
-    from synmorph import tables
+    from synmorph.io import tables
 
     differential = model is not None and read_model_info(model).differential
     table = tables.read_table(trials, ["image", "probe"] if differential else ["image"])

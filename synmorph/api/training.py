@@ -11,20 +11,20 @@ from synmorph.actors.inputs import InputStore
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.actors.training import WORK, train_models
-from synmorph.config import Names
-from synmorph.datasets.comparisons import single_image_trials
+from synmorph.config.build import Names
+from synmorph.config.settings import Section, merge, read_yaml, validate
 from synmorph.datasets.dataset import Dataset
-from synmorph.datasets.lock import LOCK, sole_writer
+from synmorph.datasets.trials import single_image_trials
 from synmorph.detectors.detector import make_detector
-from synmorph.detectors.leakage import Overlap, check_overlap
 from synmorph.detectors.model import CARD, INFO, WEIGHTS, ModelInfo, read_model_info
-from synmorph.detectors.recipe import Part, Recipe
-from synmorph.detectors.trials import with_files
+from synmorph.detectors.training.leakage import Overlap, check_overlap
+from synmorph.detectors.training.recipe import Part, Recipe
+from synmorph.detectors.training.trials import with_files
 from synmorph.errors import SynmorphError
-from synmorph.faces import detection
-from synmorph.folder import PARTIAL, Folder
-from synmorph.progress import say
-from synmorph.settings import Section, merge, read_yaml, validate
+from synmorph.faces import locator
+from synmorph.io.folder import PARTIAL, Folder
+from synmorph.io.lock import LOCK, sole_writer
+from synmorph.runtime.progress import say
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 
@@ -64,7 +64,7 @@ def train(
     recipe.notes["overlap"] = check_overlap(recipe.trials, _held_out(opened), chosen.overlap, names, remedy)
 
     folder = Folder(out)
-    store.require([*detection.MODELS, *untrained.models])
+    store.require([*locator.MODELS, *untrained.models])
     if _is_trained(folder, recipe):
         say(f"{folder} already holds this model.")
         return read_model_info(folder)

@@ -6,10 +6,10 @@ from typing import Literal
 
 import pandas as pd
 
-from synmorph.datasets.comparisons import ATTEMPTS, differential_trials, single_image_trials
 from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.trials import ATTEMPTS, differential_trials, single_image_trials
 from synmorph.errors import SynmorphError
-from synmorph.tables import write_table
+from synmorph.io.tables import write_table
 
 Task = Literal["smad", "dmad", "map"]
 COLUMNS = ["image", "probe", "label", "type", "identity", "identity_b", "group", "split", "image_id", "probe_id"]

@@ -72,7 +72,7 @@ def detector(
     as_json: JsonFlag = False,
 ) -> None:
     """Copy a detector, with its threshold set where the two error rates are closest on your own data."""
-    from synmorph.api.thresholds import calibrate_detector
+    from synmorph.api.detector_calibration import calibrate_detector
 
     info = calibrate_detector(model, scores, out, source=source)
     if as_json:

@@ -7,9 +7,9 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageOps
 
-from synmorph import markdown
 from synmorph.arrays import Image
 from synmorph.datasets.dataset import Dataset, image_types
+from synmorph.io import markdown
 from synmorph.weights.records import RECORDS
 
 CARD, CONTACT_SHEET = "README.md", "contact-sheet.jpg"

@@ -10,7 +10,7 @@ from synmorph.datasets.manifest import COLUMNS, MANIFEST, Row
 from synmorph.datasets.side_tables import LATENTS, read_vectors
 from synmorph.errors import SynmorphError
 from synmorph.faces.photo import UnreadablePhoto, read_photo
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 
 
 class Dataset:

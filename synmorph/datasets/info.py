@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from synmorph.arrays import Image
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
-from synmorph.png import SourceType, encode_png
+from synmorph.io.folder import Folder
+from synmorph.io.png import SourceType, encode_png
 from synmorph.version import VERSION
 
 INFO = "dataset.json"

@@ -10,7 +10,7 @@ from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import MANIFEST
 from synmorph.datasets.shard import finished_shards, read_part
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 
 
 def publish(folder: Folder, info: DatasetInfo) -> Dataset:

@@ -12,7 +12,7 @@ from synmorph.arrays import Floats, Image
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import Row, to_table
 from synmorph.datasets.side_tables import read_vectors, write_vectors
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 
 PARTS = "parts"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from synmorph.arrays import Floats
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 
 LATENTS = "latents"
 LANDMARKS = "landmarks"

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from synmorph.datasets.dataset import Dataset
-from synmorph.folder import Folder
-from synmorph.progress import progress
+from synmorph.io.folder import Folder
+from synmorph.runtime.progress import progress
 
 CHUNK = 256
 

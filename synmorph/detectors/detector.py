@@ -11,25 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synmorph.arrays import Floats
-from synmorph.catalogue import Catalogue, Entry
+from synmorph.config.settings import Section, validate
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.det import DetCurve
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 from synmorph.morphing.method import Parent
-from synmorph.settings import Section, validate
+from synmorph.runtime.catalogue import Catalogue, Entry
 from synmorph.toolkit import Toolkit
 
 DETECTORS: Catalogue["Detector"] = Catalogue(
     "detector",
     {
-        "texture": Entry("synmorph.detectors.texture:Texture"),
-        "fused": Entry("synmorph.detectors.fused:Fused"),
-        "siamese": Entry("synmorph.detectors.siamese:Siamese"),
-        "morphhrnet": Entry("synmorph.detectors.classifier:MorphHRNet"),
-        "xception": Entry("synmorph.detectors.classifier:Xception"),
-        "ddfr": Entry("synmorph.detectors.ddfr:Ddfr"),
-        "lmfd": Entry("synmorph.detectors.lmfd:Lmfd"),
-        "distance": Entry("synmorph.detectors.distance:Distance"),
+        "texture": Entry("synmorph.detectors.methods.texture:Texture"),
+        "fused": Entry("synmorph.detectors.methods.fused:Fused"),
+        "siamese": Entry("synmorph.detectors.methods.siamese:Siamese"),
+        "morphhrnet": Entry("synmorph.detectors.methods.classifier:MorphHRNet"),
+        "xception": Entry("synmorph.detectors.methods.classifier:Xception"),
+        "ddfr": Entry("synmorph.detectors.methods.ddfr:Ddfr"),
+        "lmfd": Entry("synmorph.detectors.methods.lmfd:Lmfd"),
+        "distance": Entry("synmorph.detectors.methods.distance:Distance"),
     },
 )
 

@@ -13,11 +13,11 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from synmorph.arrays import Floats
-from synmorph.config import Share
+from synmorph.config.build import Share
 from synmorph.detectors.detector import DETECTORS, Arrays, Detector, make_detector
 from synmorph.errors import SynmorphError
-from synmorph.faces import detection
-from synmorph.folder import Folder
+from synmorph.faces import locator
+from synmorph.io.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.recognition.catalogue import RECOGNISERS
 from synmorph.toolkit import Toolkit
@@ -115,7 +115,7 @@ def save_model(
         settings=detector.settings.model_dump(mode="json"),
         threshold=min(threshold, 1),
         encoding=detector.encoding,
-        models=(*detection.MODELS, *detector.models),
+        models=(*locator.MODELS, *detector.models),
         weights_sha256=hashlib.sha256(weights).hexdigest(),
         training=training,
     )

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from synmorph.arrays import Floats
-from synmorph.datasets.comparisons import references
+from synmorph.datasets.trials import references
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.thresholds import fmr_threshold
+from synmorph.recognition.operating_points import Threshold
 from synmorph.recognition.protocol import Metric, distance, distance_matrix
-from synmorph.recognition.thresholds import Threshold
-from synmorph.seeds import derive_rng
+from synmorph.runtime.seeds import derive_rng
 
 CHUNK = 1 << 15
 MAX_IMAGES = 3000  # all pairs of these are 4.5 million, which is ample for any rate down to 0.001%

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from synmorph import tables
 from synmorph.arrays import Floats
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.det import DetCurve
-from synmorph.seeds import derive_rng
+from synmorph.io import tables
+from synmorph.runtime.seeds import derive_rng
 
 LIMITS = (0.1, 0.05, 0.01, 0.001)
 CONFIDENCE = 0.95

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from synmorph.arrays import Floats, Image
-from synmorph.catalogue import Catalogue, Entry
 from synmorph.datasets.dataset import read_image
 from synmorph.datasets.side_tables import LANDMARKS, embeddings_table
 from synmorph.errors import FailureToAcquire
@@ -16,7 +15,8 @@ from synmorph.evaluation.shortcuts import surface_traits
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.face import Face
 from synmorph.faces.pose import landmark_pose
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
+from synmorph.runtime.catalogue import Catalogue, Entry
 from synmorph.toolkit import Toolkit
 
 

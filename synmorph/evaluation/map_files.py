@@ -19,7 +19,7 @@ from pyarrow import csv
 from synmorph.arrays import Floats
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.attack_potential import Comparisons, Counts
-from synmorph.text import MISSING, read_text
+from synmorph.io.text import MISSING, read_text
 
 _DECIMAL_COMMA = re.compile(r"\b0,\d|,\d{4}|,\d\d?\b")  # no thousands separator looks like these
 

@@ -12,7 +12,7 @@ from synmorph.datasets.dataset import Dataset, image_types
 from synmorph.evaluation.densities import density_figure, kl_divergence
 from synmorph.evaluation.features import PORTRAIT, PORTRAIT_MEASURES
 from synmorph.evaluation.report import Report
-from synmorph.tables import write_table
+from synmorph.io.tables import write_table
 
 AXES = {
     "yaw": "yaw (degrees)",

@@ -10,7 +10,7 @@ from synmorph.evaluation.densities import density_figure
 from synmorph.evaluation.embedded import Embedded
 from synmorph.evaluation.report import Report, percent
 from synmorph.evaluation.thresholds import matches
-from synmorph.recognition.thresholds import Threshold
+from synmorph.recognition.operating_points import Threshold
 
 
 def report_recognition(

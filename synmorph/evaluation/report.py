@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 from synmorph.arrays import Image
 from synmorph.evaluation.plots import save_figure
-from synmorph.files import write_file
-from synmorph.tables import write_table
+from synmorph.io.files import write_file
+from synmorph.io.tables import write_table
 from synmorph.version import VERSION
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("synmorph.evaluation", "."), autoescape=True)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from synmorph import tables
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.map_files import FrsInfo, MorphScores, by_morph, padded
+from synmorph.io import tables
 
 
 def read_detector_scores(path: str | Path) -> pd.DataFrame:

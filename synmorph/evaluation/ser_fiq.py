@@ -6,8 +6,8 @@ import torch
 from torch.nn import functional as F
 
 from synmorph.arrays import Floats, Image
-from synmorph.devices import ONEDNN
 from synmorph.recognition import sface
+from synmorph.runtime.devices import ONEDNN
 
 PASSES = 100
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from synmorph.arrays import Floats, Image
-from synmorph.datasets.comparisons import single_image_trials, without_lone_controls
+from synmorph.datasets.trials import single_image_trials, without_lone_controls
 from synmorph.faces.face import Face
 
 FOLDS = 5

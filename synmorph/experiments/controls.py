@@ -9,13 +9,13 @@ import pandas as pd
 import PIL.Image
 
 from synmorph.arrays import Floats
-from synmorph.config import Config
-from synmorph.detectors.inputs import Located
+from synmorph.config.build import Config
 from synmorph.detectors.model import load_model
+from synmorph.detectors.training.inputs import Located
 from synmorph.errors import FailureToAcquire
 from synmorph.evaluation.error_rates import error_rates
 from synmorph.experiments.results import Row, interval
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 from synmorph.morphing.method import Parent
 from synmorph.morphing.photos import morph_photos
 from synmorph.toolkit import Toolkit

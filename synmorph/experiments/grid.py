@@ -10,10 +10,10 @@ import pandas as pd
 
 from synmorph.arrays import Floats
 from synmorph.datasets.dataset import Dataset
-from synmorph.detectors.leakage import Overlap, check_overlap
 from synmorph.detectors.model import ModelInfo
-from synmorph.detectors.recipe import Recipe
-from synmorph.detectors.trials import require_both_classes, select
+from synmorph.detectors.training.leakage import Overlap, check_overlap
+from synmorph.detectors.training.recipe import Recipe
+from synmorph.detectors.training.trials import require_both_classes, select
 from synmorph.errors import SynmorphError
 from synmorph.experiments.config import Experiment
 from synmorph.toolkit import Toolkit

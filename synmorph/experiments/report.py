@@ -13,8 +13,8 @@ from synmorph.evaluation.report import Report, percent
 from synmorph.experiments.config import Experiment
 from synmorph.experiments.grid import Outcome
 from synmorph.experiments.results import Row, model_row, result_rows, score_table
-from synmorph.progress import progress
-from synmorph.tables import write_table
+from synmorph.io.tables import write_table
+from synmorph.runtime.progress import progress
 
 SCORES = "scores"
 MAX_CURVES = 8  # in one plot. Beyond that, each detector gets its own.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from synmorph.arrays import Image
-from synmorph.catalogue import Catalogue, Entry
 from synmorph.faces.face import Face
+from synmorph.runtime.catalogue import Catalogue, Entry
 
 
 class Pose(NamedTuple):

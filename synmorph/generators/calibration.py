@@ -10,10 +10,10 @@ import pandas as pd
 from synmorph.arrays import Floats, Image
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.attributes import Portrait
-from synmorph.faces.detection import FaceDetector
+from synmorph.faces.locator import FaceDetector
 from synmorph.faces.pose import PoseEstimator
 from synmorph.generators.directions import PROBE, Directions
-from synmorph.seeds import derive_rng, derive_seed
+from synmorph.runtime.seeds import derive_rng, derive_seed
 
 if TYPE_CHECKING:
     from synmorph.generators.generator import Generator

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from synmorph.catalogue import Catalogue, Entry
+from synmorph.runtime.catalogue import Catalogue, Entry
 
 if TYPE_CHECKING:
     from synmorph.generators.generator import Generator

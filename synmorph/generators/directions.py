@@ -11,7 +11,7 @@ import numpy as np
 
 from synmorph.arrays import Floats
 from synmorph.errors import SynmorphError
-from synmorph.seeds import derive_rng
+from synmorph.runtime.seeds import derive_rng
 
 SHIPPED = Path(__file__).with_name("ffhq_directions.npz")
 SHRINKAGE = 2  # stands in for the variance beyond the stored components

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from synmorph.arrays import Floats, Image
-from synmorph.devices import in_batches
 from synmorph.generators.mapping import W_DIM, MappingNetwork
+from synmorph.runtime.devices import in_batches
 
 Sketch = Callable[[Tensor], Tensor]
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from synmorph.devices import ONEDNN, fast_dtype
 from synmorph.generators import sketch
 from synmorph.generators.generator import Generator, Sketch, resize
 from synmorph.generators.mapping import W_DIM, MappingNetwork
 from synmorph.generators.openvino_ir import Constant, read_constants
+from synmorph.runtime.devices import ONEDNN, fast_dtype
 from synmorph.weights import store
 
 CHANNELS = (512, 512, 512, 512, 512, 256, 128, 64)

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config import Config, Identities, Models
+from synmorph.backbones.perceptual import PERCEPTUAL
+from synmorph.config.build import Config, Identities, Models
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import QUALITY
 from synmorph.faces.face import NOSE_TIP
 from synmorph.health.check import Check
 from synmorph.identities.base import GENDERS, Candidate, neutral_latent
 from synmorph.morphing.method import Parent
-from synmorph.morphing.perceptual import PERCEPTUAL
 from synmorph.recognition.protocol import Metric, Recogniser, distance_matrix
 from synmorph.toolkit import Toolkit
 

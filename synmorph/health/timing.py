@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.identities.inspection import inspect
-from synmorph.identities.plan import Plan
+from synmorph.io.png import encode_png
 from synmorph.morphing.method import METHODS, Couple, Parent
-from synmorph.png import encode_png
+from synmorph.pipeline.plan import Plan
 from synmorph.toolkit import Toolkit
 
 RENDERS = {"base": 4.5, "ifgs": 1.3, "ifgd": 1.2, "frpca": 1.3}

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.datasets.manifest import Row
 from synmorph.datasets.shard import Shard
 from synmorph.identities.inspection import POSE, Sample, inspect, passport_fault
 from synmorph.identities.separation import Crowd, UnreachableDiversity
-from synmorph.seeds import derive_rng, derive_seed
+from synmorph.runtime.seeds import derive_rng, derive_seed
 from synmorph.toolkit import Toolkit
 
 CANDIDATES = "candidates/"

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.datasets.dataset import read_image
 from synmorph.datasets.shard import Shard
 from synmorph.faces.processing import FINISHES
 from synmorph.identities.subject import Subject
-from synmorph.seeds import derive_rng
+from synmorph.runtime.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 
 

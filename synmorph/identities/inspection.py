@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from synmorph.arrays import Floats, Image
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.datasets.side_tables import LANDMARKS, LATENTS, embeddings_table
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.attributes import Portrait
-from synmorph.faces.detection import MultipleFaces
 from synmorph.faces.face import Face
+from synmorph.faces.locator import MultipleFaces
 from synmorph.faces.processing import gate
-from synmorph.seeds import derive_rng
+from synmorph.runtime.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 
 POSE = "pose"

@@ -8,13 +8,13 @@ from itertools import islice
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config import Config, Edited, MatedKind
+from synmorph.config.build import Config, Edited, MatedKind
 from synmorph.datasets.shard import Shard
 from synmorph.identities.base import MAX_MINOR
 from synmorph.identities.inspection import Sample, inspect
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance
-from synmorph.seeds import derive_rng, derive_seed
+from synmorph.runtime.seeds import derive_rng, derive_seed
 from synmorph.toolkit import Toolkit
 
 BATCH = 8

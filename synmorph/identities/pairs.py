@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.datasets.manifest import SPLITS
 from synmorph.errors import SynmorphError
 from synmorph.identities.subject import Subject
-from synmorph.progress import say
 from synmorph.recognition.protocol import distance, distance_matrix
-from synmorph.seeds import derive_seed
+from synmorph.runtime.progress import say
+from synmorph.runtime.seeds import derive_seed
 
 Pair = tuple[Subject, Subject]
 BLOCK = 1024  # rows of the distance matrix held at once

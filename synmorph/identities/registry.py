@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from synmorph.arrays import Floats
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import unit
 
 VERDICTS = ADMITTED, TOO_CLOSE, NOT_NEEDED = "admitted", "too close", "not needed"

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synmorph.arrays import Floats
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.photo import photos_in
 from synmorph.morphing.photos import acquire
+from synmorph.recognition.operating_points import read_thresholds
 from synmorph.recognition.protocol import unit
-from synmorph.recognition.thresholds import read_thresholds
 from synmorph.toolkit import Toolkit
 
 

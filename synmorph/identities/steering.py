@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from synmorph.arrays import Floats
-from synmorph.config import Config, Models
+from synmorph.config.build import Config, Models
 from synmorph.datasets.side_tables import LATENTS
 from synmorph.generators.generator import resize
 from synmorph.generators.sketch import SIDE
@@ -17,7 +17,7 @@ from synmorph.identities.inspection import Sample
 from synmorph.identities.separation import Crowd, UnreachableDiversity
 from synmorph.morphing.likeness import crop, placement
 from synmorph.recognition.network import RecognitionNetwork
-from synmorph.seeds import derive_rng
+from synmorph.runtime.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 
 STEPS = 4

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from synmorph.arrays import Floats
-from synmorph.config import Mipgan
+from synmorph.config.build import Mipgan
 from synmorph.generators.generator import Generator, resize
 
 Loss = Callable[[Tensor, Tensor], Tensor]

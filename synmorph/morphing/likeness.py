@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from synmorph.arrays import Floats, Image
-from synmorph.config import Mipgan
+from synmorph.backbones.perceptual import PERCEPTUAL
+from synmorph.config.build import Mipgan
 from synmorph.errors import SynmorphError
 from synmorph.faces.alignment import invert, reduction
 from synmorph.faces.face import Face
 from synmorph.generators.generator import resize
 from synmorph.morphing.method import Parent
 from synmorph.morphing.ms_ssim import ms_ssim
-from synmorph.morphing.perceptual import PERCEPTUAL
 from synmorph.recognition.network import RecognitionNetwork
 from synmorph.toolkit import Toolkit
 

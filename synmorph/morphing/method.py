@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from synmorph.arrays import Floats, Image
-from synmorph.catalogue import Catalogue, Entry
 from synmorph.faces.face import Face
+from synmorph.runtime.catalogue import Catalogue, Entry
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class Morph:
 METHODS: Catalogue[list[Morph]] = Catalogue(
     "morph method",
     {
-        "ubo": Entry("synmorph.morphing.ubo:morph"),
-        "opencv": Entry("synmorph.morphing.opencv:morph"),
-        "varied": Entry("synmorph.morphing.varied:morph"),
-        "latent": Entry("synmorph.morphing.latent:morph"),
-        "mipgan": Entry("synmorph.morphing.mipgan:morph"),
+        "ubo": Entry("synmorph.morphing.methods.ubo:morph"),
+        "opencv": Entry("synmorph.morphing.methods.opencv:morph"),
+        "varied": Entry("synmorph.morphing.methods.varied:morph"),
+        "latent": Entry("synmorph.morphing.methods.latent:morph"),
+        "mipgan": Entry("synmorph.morphing.methods.mipgan:morph"),
     },
 )
 """Each target takes a `Toolkit`, a `Config` and a sequence of couples, and gives a morph for each."""

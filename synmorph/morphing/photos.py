@@ -1,13 +1,13 @@
 """Morph two photos that belong to no dataset."""
 
 from synmorph.arrays import Image
-from synmorph.config import GENERATIVE, Config
+from synmorph.backbones.perceptual import PERCEPTUAL
+from synmorph.config.build import GENERATIVE, Config
 from synmorph.errors import FailureToAcquire
-from synmorph.faces import detection
+from synmorph.faces import locator
 from synmorph.faces.photo import Photo, read_photo
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.morphing.method import METHODS, Couple, Parent
-from synmorph.morphing.perceptual import PERCEPTUAL
 from synmorph.recognition.catalogue import recogniser_models
 from synmorph.toolkit import Toolkit
 
@@ -31,7 +31,7 @@ def morph_photos(toolkit: Toolkit, config: Config, method: str, a: Parent, b: Pa
 
 def morphing_models(config: Config) -> list[str]:
     """The store's files for morphing photos by the config's methods. An unknown name is an error."""
-    names = [*detection.MODELS, *(model for method in config.morphs.methods for model in METHODS[method].models)]
+    names = [*locator.MODELS, *(model for method in config.morphs.methods for model in METHODS[method].models)]
     if set(GENERATIVE) & set(config.morphs.methods):
         losses = config.morphs.mipgan
         names += GENERATORS[config.models.generator].models

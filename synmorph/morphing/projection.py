@@ -8,14 +8,14 @@ import numpy as np
 from torch import Tensor
 
 from synmorph.arrays import Floats, Image
-from synmorph.config import Config
-from synmorph.devices import in_batches
+from synmorph.config.build import Config
 from synmorph.faces.alignment import invert, similarity_transform, transform_points, warp_crop
 from synmorph.faces.face import Face
 from synmorph.morphing.descent import descend
 from synmorph.morphing.likeness import Critic
 from synmorph.morphing.method import Parent
 from synmorph.morphing.warp import blend
+from synmorph.runtime.devices import in_batches
 from synmorph.toolkit import Toolkit
 
 FFHQ_EYES_AND_MOUTH = np.array([[385, 484], [639, 484], [512, 746]]) / 1024

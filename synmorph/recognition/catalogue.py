@@ -6,9 +6,9 @@ Besides the catalogue's names, a name can be the path of an ONNX file, or `packa
 import pkgutil
 from pathlib import Path
 
-from synmorph.catalogue import Catalogue, Entry
 from synmorph.errors import SynmorphError
 from synmorph.recognition.protocol import Recogniser
+from synmorph.runtime.catalogue import Catalogue, Entry
 from synmorph.weights import store
 from synmorph.weights.records import DEEPFACE_FILES
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from synmorph.arrays import Floats, Image
-from synmorph.devices import in_batches
 from synmorph.faces.alignment import warp_crop
 from synmorph.faces.face import Face
 from synmorph.recognition.protocol import Metric
+from synmorph.runtime.devices import in_batches
 
 
 class RecognitionNetwork(nn.Module, ABC):

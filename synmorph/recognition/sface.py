@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from synmorph.arrays import Floats, Image
-from synmorph.devices import ONEDNN
 from synmorph.faces.alignment import ARCFACE_TEMPLATE, similarity_transform
 from synmorph.faces.face import Face
 from synmorph.recognition.network import RecognitionNetwork
+from synmorph.runtime.devices import ONEDNN
 from synmorph.weights import store
 
 WIDTHS = (32, 64, 128, 128, 256, 256, 512, 512, 512, 512, 512, 512, 1024, 1024)

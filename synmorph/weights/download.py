@@ -9,7 +9,7 @@ from pathlib import Path
 import requests
 
 from synmorph.errors import SynmorphError
-from synmorph.progress import progress, say
+from synmorph.runtime.progress import progress, say
 from synmorph.weights.records import ModelRecord
 
 TIMEOUT_S = (10, 120)  # to connect, and between two chunks

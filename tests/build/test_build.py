@@ -9,11 +9,11 @@ import PIL.Image
 import pytest
 
 import synmorph
-from synmorph.datasets.lock import sole_writer
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.pose import landmark_pose
-from synmorph.folder import Folder
 from synmorph.generators.directions import Directions
+from synmorph.io.folder import Folder
+from synmorph.io.lock import sole_writer
 from synmorph.recognition.protocol import distance, distance_matrix
 from synmorph.weights import store
 from tests.conftest import TINY

@@ -19,7 +19,7 @@ import yaml
 from cluster.one_machine import one_machine_cluster
 from synmorph.api.verifying import verify
 from synmorph.datasets.dataset import Dataset
-from synmorph.png import encode_png
+from synmorph.io.png import encode_png
 from synmorph.weights import store
 from tests.conftest import SYNMORPH, TINY, slow
 from tests.detector_models import write_tiny_models

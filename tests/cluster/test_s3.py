@@ -13,12 +13,12 @@ from types import SimpleNamespace
 import pytest
 from pyarrow import fs
 
-from synmorph.datasets import lock
 from synmorph.datasets.dataset import Dataset
-from synmorph.datasets.lock import LOCK, sole_writer
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
+from synmorph.io import lock
+from synmorph.io.folder import Folder
+from synmorph.io.lock import LOCK, sole_writer
 from tests.conftest import SYNMORPH, TINY, slow
 from tests.waiting import eventually, free_port
 

@@ -8,8 +8,8 @@ import pytest
 
 import synmorph
 from synmorph import SynmorphError
-from synmorph.datasets.comparisons import differential_trials
-from synmorph.datasets.pair_lists import read_pairs
+from synmorph.datasets.trials import differential_trials
+from synmorph.identities.pair_lists import read_pairs
 
 FRLL_TEST = "001 002 007 009 013 017 018 026 030 038 041 062 068 070 086 094 101 121 126 131 132 140 143 144 173"
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.detectors.detector import Examples, make_detector
-from synmorph.detectors.lmfd import demorph
-from synmorph.folder import Folder
+from synmorph.detectors.methods.lmfd import demorph
+from synmorph.io.folder import Folder
 from synmorph.morphing.photos import acquire, morph_photos
 
 

@@ -6,11 +6,11 @@ import pytest
 import timm
 import torch
 
-from synmorph.detectors import augmentation
+from synmorph.backbones.fast_layers import speed_up
 from synmorph.detectors.detector import SEEN, Diverged, make_detector
-from synmorph.detectors.fast_layers import speed_up
+from synmorph.detectors.training import augmentation
 from synmorph.errors import SynmorphError
-from synmorph.folder import Folder
+from synmorph.io.folder import Folder
 from synmorph.weights import store
 
 

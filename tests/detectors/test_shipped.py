@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import synmorph
-from synmorph.detectors.headshot import headshot
+from synmorph.detectors.methods.headshot import headshot
+from synmorph.detectors.methods.studio import stage
 from synmorph.detectors.model import SHIPPED, read_model_info
-from synmorph.detectors.studio import stage
 from synmorph.evaluation.det import DetCurve
 from synmorph.faces.texture import texture_traits
 from synmorph.morphing.photos import acquire

@@ -3,9 +3,9 @@ import pytest
 
 from synmorph.datasets.dataset import Dataset
 from synmorph.detectors.detector import make_detector
-from synmorph.detectors.leakage import check_overlap
-from synmorph.detectors.recipe import Part, Recipe
-from synmorph.detectors.trials import Selection, select
+from synmorph.detectors.training.leakage import check_overlap
+from synmorph.detectors.training.recipe import Part, Recipe
+from synmorph.detectors.training.trials import Selection, select
 from synmorph.errors import SynmorphError
 from synmorph.experiments.config import load_experiment, shipped
 from synmorph.experiments.grid import lay_out

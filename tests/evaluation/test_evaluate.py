@@ -9,8 +9,8 @@ from scipy.stats import norm
 
 import synmorph
 from synmorph.evaluation.densities import kl_divergence
+from synmorph.io.tables import write_table
 from synmorph.recognition.protocol import distance
-from synmorph.tables import write_table
 
 HOSTILE = "<script>document.title='run'<"
 

@@ -3,7 +3,7 @@ import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torchvision.transforms.functional import normalize
 
-from synmorph.faces import resnet18
+from synmorph.backbones import resnet18
 from synmorph.weights import store
 
 

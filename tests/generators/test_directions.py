@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synmorph import SynmorphError
-from synmorph.config import Config, Models
+from synmorph.config.build import Config, Models
 from synmorph.generators.calibration import measure
 from synmorph.generators.directions import Directions
 from synmorph.identities.base import Candidate, neutral_latent

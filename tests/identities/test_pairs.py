@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from synmorph.config import load_config
+from synmorph.config.build import load_config
 from synmorph.datasets.manifest import Row
+from synmorph.datasets.splits import assign_splits, split_sizes
 from synmorph.identities.pairs import nearest_pairs, pair_count, pair_up
-from synmorph.identities.splits import assign_splits, split_sizes
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from synmorph.folder import Folder
 from synmorph.identities.registry import ADMITTED, NOT_NEEDED, SLACK, TOO_CLOSE, IdentityRegistry
+from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import distance
 
 

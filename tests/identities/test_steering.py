@@ -2,7 +2,7 @@ import PIL.Image
 import pytest
 
 import synmorph
-from synmorph.config import Config
+from synmorph.config.build import Config
 from synmorph.faces.pose import landmark_pose
 from synmorph.generators.directions import Directions
 from synmorph.identities.base import Candidate, neutral_latent

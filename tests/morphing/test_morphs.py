@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import synmorph
-from synmorph.config import Config, load_config
+from synmorph.config.build import Config, load_config
 from synmorph.faces.face import Face
 from synmorph.identities.base import Candidate, neutral_latent
-from synmorph.morphing import mipgan
 from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.morphing.methods import mipgan
 from synmorph.morphing.ms_ssim import ms_ssim
 from synmorph.morphing.photos import acquire
 from synmorph.morphing.projection import project

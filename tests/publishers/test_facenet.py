@@ -10,7 +10,7 @@ import torch
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces import mtcnn
 from synmorph.faces.alignment import warp_crop
-from synmorph.faces.detection import FaceDetector
+from synmorph.faces.locator import FaceDetector
 from synmorph.faces.photo import read_photo
 from synmorph.recognition.catalogue import load_recogniser
 from tests.publishers.seeded import face_in, picture

@@ -2,7 +2,7 @@ import numpy as np
 
 from synmorph.evaluation import faceqnet
 from synmorph.faces import img2pose
-from synmorph.faces.detection import FaceDetector
+from synmorph.faces.locator import FaceDetector
 from synmorph.generators import stylegan2
 from synmorph.recognition.catalogue import load_recogniser
 from tests.paper_models import write_paper_store

@@ -3,7 +3,7 @@ from torchvision.models import VGG16_Weights, vgg16
 from torchvision.models.feature_extraction import create_feature_extractor
 from torchvision.transforms.functional import normalize
 
-from synmorph.morphing.vgg16 import load
+from synmorph.backbones.vgg16 import load
 from tests.publishers.seeded import normal
 from tests.publishers.torch_files import write_vgg16
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from synmorph.errors import SynmorphError
-from synmorph.faces.detection import FaceDetector
+from synmorph.faces.locator import FaceDetector
 from synmorph.faces.photo import read_photo
 from synmorph.recognition.catalogue import load_recogniser, prepare_recogniser, recogniser_models
 from synmorph.recognition.deepface_models import place_weights

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 import uvicorn
 
-from synmorph.png import encode_png
+from synmorph.io.png import encode_png
 from synmorph.serve.app import create_app
 from synmorph.serve.engines import ENGINES
 from synmorph.serve.settings import load_service

@@ -13,7 +13,7 @@ from requests import get, post
 
 from benchmarks.service_process import running_service
 from synmorph.api.scoring import score
-from synmorph.png import encode_png
+from synmorph.io.png import encode_png
 from tests.waiting import eventually
 
 

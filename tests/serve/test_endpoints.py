@@ -10,7 +10,7 @@ from requests import get, post
 from synmorph.api.morphing import morph
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.photo import read_photo
-from synmorph.png import SourceType, encode_png, marked_source_type
+from synmorph.io.png import SourceType, encode_png, marked_source_type
 from synmorph.serve.engines import MorphRequest, ScoreRequest
 
 BLANK = encode_png(np.full((200, 200, 3), 128, np.uint8), None)

@@ -1,0 +1,1 @@
+"""Image networks that detectors and losses are built on."""

@@ -1,0 +1,1 @@
+"""Settings as people write them, the settings of a build, and the presets."""

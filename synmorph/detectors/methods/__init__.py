@@ -1,0 +1,1 @@
+"""One file for each detector, and the features that they share."""

@@ -1,0 +1,58 @@
+"""The plain face distance between an image and its probe: the baseline that a differential detector must beat."""
+
+from collections.abc import Sequence
+
+from synmorph.arrays import Floats, Image
+from synmorph.config.settings import Section
+from synmorph.detectors.detector import Detector
+from synmorph.errors import SynmorphError
+from synmorph.morphing.method import Parent
+from synmorph.recognition.catalogue import prepare_recogniser, recogniser_models
+from synmorph.recognition.protocol import Recogniser, distance
+
+
+class Comparison(Section):
+    recogniser: str = "sface"
+
+
+class Distance(Detector):
+    """Its inputs are (N, 2, dimensions): the embeddings of the image and of the probe."""
+
+    Settings = Comparison
+    differential = True
+    learns = False
+    compares_originals = True
+    """Whether both embeddings are those of the images as they are, which a dataset's side tables hold."""
+
+    @property
+    def recogniser(self) -> Recogniser:
+        return self.toolkit.recogniser(self.settings.recogniser)
+
+    @property
+    def encoding(self) -> str:
+        return f"embeddings-{self.recogniser.fingerprint}"
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return recogniser_models(self.settings.recogniser)
+
+    def fetch(self) -> None:
+        prepare_recogniser(self.settings.recogniser)
+
+    def prepare(self, image: Parent, probe: Parent | None) -> list[Image]:
+        if probe is None:
+            raise SynmorphError("A differential detector needs a probe: a trusted live photo of the person.")
+        return [self.recogniser.crop(one.image, one.face) for one in (self.suspect(image, probe), probe)]
+
+    def suspect(self, image: Parent, probe: Parent) -> Parent:
+        """What is compared with the probe."""
+        return image
+
+    def encode(self, prepared: Sequence[list[Image]]) -> Floats:
+        return self.recogniser.embed([crop for pair in prepared for crop in pair]).reshape(len(prepared), 2, -1)
+
+    def embed(self, inputs: Floats) -> Floats:
+        return distance(inputs[:, :1], inputs[:, 1:], self.recogniser.metric).astype(float).clip(0)
+
+    def decide(self, vectors: Floats) -> Floats:
+        return vectors[:, 0] / (1 + vectors[:, 0])

@@ -1,0 +1,47 @@
+"""Stage a photo's whole history at a small size: a camera, maybe a morph, and what is done to the file afterwards.
+
+Generated faces come from no camera. Each is given one before it is morphed, so that blending leaves the traces that
+it leaves in photos. All else is done to both classes alike.
+"""
+
+import numpy as np
+
+from synmorph.detectors.methods.headshot import headshot
+from synmorph.faces.face import Face
+from synmorph.faces.processing import grain, jpeg, resize, retouch, sharpen, smooth, tone
+from synmorph.morphing.method import Parent
+from synmorph.morphing.methods.opencv import dissolve
+from synmorph.morphing.methods.ubo import splice
+from synmorph.morphing.warp import Overlay
+
+
+def stage(first: Parent, second: Parent | None, side: int, rng: np.random.Generator) -> Parent:
+    """A headshot of `first`, or of its morph with `second`."""
+    camera = int(rng.integers(1 << 62))
+    photo = _photographed(first, np.random.default_rng(camera), rng)
+    if second:
+        # An attacker tends to take both photos with one camera.
+        guest = _photographed(second, np.random.default_rng(camera + (rng.random() < 0.3)), rng)
+        overlay = Overlay(photo, guest, rng.uniform(0.35, 0.5))
+        texture = rng.uniform(0.35, 0.55)
+        image = splice(overlay, texture) if rng.random() < 0.7 else dissolve(overlay, texture, rng.random() < 0.5)
+        photo = Parent(image, Face(overlay.shape))
+    image = photo.image
+    for change, chance in ((retouch, 0.03), (sharpen, 0.4), (tone, 0.5), (resize, 0.35), (jpeg, 0.6)):
+        image = change(image, rng) if rng.random() < chance else image
+    return headshot(Parent(image, _astray(photo.face, rng)), side)
+
+
+def _photographed(face: Parent, camera: np.random.Generator, rng: np.random.Generator) -> Parent:
+    """`camera` draws what a camera always does, and `rng` what differs from shot to shot."""
+    image = smooth(face.image, camera) if camera.random() < 0.15 else face.image
+    if (deviation := camera.uniform(-1, 3)) > 0:
+        image = grain(image, rng, deviation)
+    for change, chance in ((sharpen, 0.5), (jpeg, 0.3)):
+        image = change(image, camera) if camera.random() < chance else image
+    return Parent(image, face.face)
+
+
+def _astray(face: Face, rng: np.random.Generator) -> Face:
+    """As landmarks would be found again. Exact ones would tell a morph by its averaged errors."""
+    return Face(face.landmarks + rng.normal(0, 0.01 * face.inter_eye_distance, face.landmarks.shape))

@@ -1,0 +1,1 @@
+"""Choose trials, fit a detector on them, and keep the best candidate."""

@@ -1,0 +1,102 @@
+"""Choose a dataset's trials for training or testing.
+
+Besides the columns of `datasets.comparisons`, a table has `dataset` (its location), `image` and `probe` (paths), the
+HASHES, and a `key` that is the same for trials of the same files.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import pandas as pd
+from pydantic import PositiveInt
+
+from synmorph.config.build import Names
+from synmorph.config.settings import Section
+from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.manifest import RECONSTRUCTED
+from synmorph.datasets.trials import differential_trials, single_image_trials, without_lone_controls
+from synmorph.errors import SynmorphError
+
+HASHES = ("image_sha256", "probe_sha256", "parent_a_sha256", "parent_b_sha256")
+
+
+class Selection(Section):
+    methods: Names[str] | None = None
+    """The morph types. By default all."""
+    bonafide: Names[Literal["original", "reconstructed"]] = ("original",)
+    """For single-image detectors. A reconstruction is what the generator makes of one real photo."""
+    probes: Names[str] | None = None
+    """For differential detectors: the kinds of probe, such as ifgd or frpca. By default all."""
+    attempts: PositiveInt = 4
+    """Probes for each person."""
+
+
+def select(dataset: Dataset, selection: Selection, differential: bool, splits: Sequence[str]) -> pd.DataFrame:
+    manifest = dataset.manifest
+    trials = _differential(dataset, selection) if differential else _single_image(dataset, selection)
+    if selection.methods is not None:
+        _require(dataset, "morphs", selection.methods, manifest["method"], "Add them with `synmorph build --methods`.")
+        trials = trials[(trials["label"] == "bonafide") | trials["type"].isin(selection.methods)]
+    return with_files(dataset, without_lone_controls(trials[trials["split"].isin(splits)]))
+
+
+def with_files(dataset: Dataset, trials: pd.DataFrame) -> pd.DataFrame:
+    rows = dataset.manifest.set_index("id")
+    image, probe = trials["image_id"], trials["probe_id"].astype("str")
+    ids = (image, probe, image.map(rows["parent_a"]), image.map(rows["parent_b"]))
+    hashes = {column: one.map(rows["sha256"]).astype("str") for column, one in zip(HASHES, ids, strict=True)}
+    paths = {"image": image.map(rows["path"]), "probe": probe.map(rows["path"])}
+    key = hashes["image_sha256"] + hashes["probe_sha256"].fillna("")
+    return trials.assign(dataset=dataset.folder.location, key=key, **paths, **hashes).reset_index(drop=True)
+
+
+def require_both_classes(trials: pd.DataFrame, what: str, differential: bool) -> None:
+    """`what` names the trials, as in "The dev split of x"."""
+    paired = " with a probe of the same person" if differential else ""
+    for label, noun, remedy in (
+        ("bonafide", "bona fide image", "It needs more people"),
+        ("morph", "morph", "`synmorph build` makes morphs, of two people of one gender and one split"),
+    ):
+        if not (trials["label"] == label).any():
+            raise SynmorphError(f"{what} has no usable {noun}{paired}. {remedy}.")
+
+
+def count_people(trials: pd.DataFrame) -> int:
+    return int(pd.concat([trials["identity"], trials["identity_b"]]).nunique())
+
+
+def _single_image(dataset: Dataset, selection: Selection) -> pd.DataFrame:
+    manifest = dataset.manifest
+    trials = single_image_trials(manifest)
+    if "original" not in selection.bonafide:
+        trials = trials[trials["label"] == "morph"]
+    if RECONSTRUCTED not in selection.bonafide:
+        return trials
+    made = manifest[(manifest["kind"] == "control") & (manifest["processing"] == RECONSTRUCTED)]
+    if made.empty:
+        raise SynmorphError(
+            f"{dataset.folder} has no reconstructed bona fides. `synmorph build --methods mipgan` makes them "
+            "from imported photos."
+        )
+    return pd.concat([trials, single_image_trials(made.assign(kind="photo")).assign(type=RECONSTRUCTED)])
+
+
+def _differential(dataset: Dataset, selection: Selection) -> pd.DataFrame:
+    manifest = dataset.manifest
+    is_probe = manifest["role"] == "probe"
+    if not is_probe.any():
+        raise SynmorphError(
+            f"{dataset.folder} has no probes, which a differential detector needs: a second photo of each person, "
+            "or IFGD or FRPCA samples."
+        )
+    if selection.probes is not None:
+        _require(dataset, "probes", selection.probes, manifest["kind"][is_probe], "")
+        manifest = manifest[~is_probe | manifest["kind"].isin(selection.probes)]
+    return differential_trials(manifest, selection.attempts)
+
+
+def _require(dataset: Dataset, noun: str, wanted: Sequence[str], present: pd.Series, remedy: str) -> None:
+    have = sorted(present.dropna().unique())
+    if absent := [name for name in wanted if name not in have]:
+        has = ", ".join(have) or "none"
+        raise SynmorphError(f"{dataset.folder} has no {' or '.join(absent)} {noun}; it has {has}. {remedy}".strip())
