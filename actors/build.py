@@ -13,7 +13,7 @@ from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import LANDMARKS, LATENTS
 from synmorph.errors import SynmorphError
-from synmorph.health.behaviour import Suspects, check_models
+from synmorph.health.behaviour import ModelsToCheck, check_models
 from synmorph.health.check import Check
 from synmorph.identities.base import CANDIDATES
 from synmorph.identities.controls import render_controls
@@ -110,12 +110,12 @@ class Build:
             return iter(())
         self.unchecked, models, losses = False, self.config.models, self.config.morphs.mipgan
         optimising = losses.perceptual in self.info.models
-        suspects = Suspects(
+        to_check = ModelsToCheck(
             recognisers=[models.recogniser, *[losses.recogniser] * optimising],
             poses=[] if self.info.imported else [models.pose],
             perceptual=[losses.perceptual] * optimising,
         )
-        return self.pool.map(check_models, [(models, suspects)])
+        return self.pool.map(check_models, [(models, to_check)])
 
     def _run(self, *stages: Stage) -> None:
         """All are queued at once, so none of them may need another's images."""

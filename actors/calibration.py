@@ -39,5 +39,5 @@ def _survey(
     toolkit: Toolkit, models: Models, mean: Floats, numbers: Sequence[int], pictured: int
 ) -> tuple[Floats, list[dict[str, float]], list[Image]]:
     w, images = calibration.render_samples(toolkit.generator(models.generator), mean, numbers)
-    measurements = [calibration.measure(image, toolkit.detector, toolkit.pose(models.pose)) for image in images]
+    measurements = [calibration.measure(image, toolkit.face_locator, toolkit.pose(models.pose)) for image in images]
     return w, measurements, [thumbnail(image) for n, image in zip(numbers, images, strict=True) if n < pictured]

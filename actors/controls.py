@@ -10,7 +10,7 @@ from synmorph.actors.inputs import InputStore
 from synmorph.experiments import controls
 from synmorph.experiments.config import Experiment
 from synmorph.experiments.grid import Outcome
-from synmorph.experiments.results import Row
+from synmorph.experiments.results import ResultRow
 from synmorph.io.folder import Folder
 from synmorph.runtime.progress import progress
 
@@ -19,7 +19,7 @@ FILES = 256  # in a task
 
 def run_controls(
     store: InputStore, experiment: Experiment, outcomes: Sequence[Outcome], models: Folder
-) -> dict[str, list[Row]]:
+) -> dict[str, list[ResultRow]]:
     """The rows of each control that the experiment asks for. Models with shuffled labels are a control themselves."""
     honest = [one for one in outcomes if not experiment.training_sets[one.cell.training].shuffle_labels]
     resamples = experiment.resamples
@@ -31,7 +31,7 @@ def run_controls(
     return {name: each[name]() for name in experiment.controls}
 
 
-def _metadata(store: InputStore, outcomes: Sequence[Outcome], resamples: int) -> list[Row]:
+def _metadata(store: InputStore, outcomes: Sequence[Outcome], resamples: int) -> list[ResultRow]:
     cells = {(one.cell.training, one.cell.test): one.cell for one in outcomes[::-1] if one.cell.recipe.detector.learns}
     if not cells:
         return []
@@ -47,7 +47,7 @@ def _metadata(store: InputStore, outcomes: Sequence[Outcome], resamples: int) ->
     ]
 
 
-def _self_morphs(store: InputStore, outcomes: Sequence[Outcome], models: Folder) -> list[Row]:
+def _self_morphs(store: InputStore, outcomes: Sequence[Outcome], models: Folder) -> list[ResultRow]:
     alike = defaultdict(list)  # models that are shown the same morphs
     for outcome in outcomes:
         alike[outcome.cell.test, outcome.info.differential].append(outcome)

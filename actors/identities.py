@@ -12,14 +12,14 @@ from synmorph.actors.pool import Pool, unwrapped_errors
 from synmorph.arrays import Floats
 from synmorph.config.build import Config
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import Row
+from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.datasets.side_tables import embedding_among
 from synmorph.datasets.splits import assign_splits, gender_quotas
 from synmorph.errors import SynmorphError
 from synmorph.identities.base import CANDIDATES, Candidate, render_candidate
 from synmorph.identities.registry import ADMITTED, IdentityRegistry
-from synmorph.identities.separation import Crowd, UnreachableDiversity, separation
+from synmorph.identities.separation import KnownFaces, UnreachableDiversity, separation
 from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import distance_matrix, unit
 from synmorph.runtime.progress import progress
@@ -47,12 +47,12 @@ def choose_identities(
         for number in count():
             if not needed.total():
                 break
-            crowd = Crowd(unit(np.array(taken)), min_distance) if taken and config.identities.steering else None
+            known = KnownFaces(unit(np.array(taken)), min_distance) if taken and config.identities.steering else None
             largest = max(len(bases.rows) // STEERED_SHARE, FIRST_ROUND) if config.identities.steering else MAX_ROUND
             candidates = _next_round(min(FIRST_ROUND << min(number, 16), largest, MAX_ROUND), +needed, drawn)
             shards = [Shard(folder, f"{number:06d}-{place:04d}", info) for place in range(len(candidates))]
             todo = [pair for pair in zip(shards, candidates, strict=True) if pair[0].name not in rendered]
-            rendering = pool.map(render_candidate, [(config, *pair, crowd) for pair in todo])
+            rendering = pool.map(render_candidate, [(config, *pair, known) for pair in todo])
             before_admitting()
             list(rendering)
 
@@ -92,7 +92,7 @@ def _next_round(largest: int, needed: Counter[str], drawn: Counter[str]) -> list
     return sorted(candidates, key=lambda candidate: candidate.number)
 
 
-def _read(folder: Folder, name: str, rejections: Counter[str]) -> list[tuple[Row, dict[str, Floats]]]:
+def _read(folder: Folder, name: str, rejections: Counter[str]) -> list[tuple[ManifestRow, dict[str, Floats]]]:
     images, counted = read_shard(folder, name, CANDIDATES)
     rejections.update(counted)
     return images

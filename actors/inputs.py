@@ -70,9 +70,9 @@ class InputStore:
         ids = lacking[["key", "image_id", "probe_id"] if detector.differential else ["key", "image_id"]].to_numpy()
         todo = [(key, [located[one] for one in pair]) for key, *pair in ids if all(one in located for one in pair)]
         parts = [dict(todo[start : start + PART]) for start in range(0, len(todo), PART)]
-        blueprint = jobs.Blueprint.of(detector)
+        spec = jobs.DetectorSpec.of(detector)
         with progress("De-morphing" if detector.differential else "Cropping", len(todo)) as advance:
-            for place, _ in self.pool.map(jobs.encode, [(blueprint, folder, cache, part) for part in parts]):
+            for place, _ in self.pool.map(jobs.encode, [(spec, folder, cache, part) for part in parts]):
                 advance(len(parts[place]))
         places |= read_places(cache, detector.encoding)
         if unread := [" or ".join(one.path for one in pair) for key, pair in todo if key not in places]:

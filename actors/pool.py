@@ -15,7 +15,7 @@ from synmorph.io.folder import PARTIAL, Folder
 from synmorph.runtime.progress import say
 
 if TYPE_CHECKING:
-    from synmorph.actors.worker import Witness
+    from synmorph.actors.worker import MarkerFile
 
 R = TypeVar("R")
 
@@ -36,10 +36,10 @@ class _Task:
 class Pool(ExitStack):
     """A context manager. Ray starts with the first task, so a job with nothing left to do never waits for it."""
 
-    def __init__(self, resources: Resources | None = None, witnesses: Sequence["Witness"] = ()) -> None:
+    def __init__(self, resources: Resources | None = None, markers: Sequence["MarkerFile"] = ()) -> None:
         super().__init__()
         self.resources = resources or Resources()
-        self.witnesses = list(witnesses)
+        self.markers = list(markers)
         self.elastic = bool(cluster_address(self.resources.address))
         self._connected = False
         self._waiting = deque[_Task]()
@@ -51,8 +51,8 @@ class Pool(ExitStack):
     @classmethod
     def writing_to(cls, folder: Folder, resources: Resources | None) -> Self:
         """No worker gets a task before it has read back a file that is written to `folder` here."""
-        folder.write(witness := f"{PARTIAL}/witness", nonce := uuid.uuid4().bytes)
-        return cls(resources, [(folder, witness, nonce)])
+        folder.write(marker := f"{PARTIAL}/marker", nonce := uuid.uuid4().bytes)
+        return cls(resources, [(folder, marker, nonce)])
 
     def connect(self) -> None:
         if self._connected:
@@ -71,7 +71,7 @@ class Pool(ExitStack):
         if self.gpus_per_worker and not gpus and not self.elastic:
             raise SynmorphError("Workers were asked to take a GPU, but this machine has none.")
         if self.elastic:
-            self.on_every_node(check_shared, self.witnesses)
+            self.on_every_node(check_shared, self.markers)
 
     def on_every_node(self, function: Callable[..., R], *arguments: Any) -> list[R]:
         self.connect()
@@ -156,7 +156,7 @@ class Pool(ExitStack):
         working = len(self._busy) + len(self._idle)
         for _ in range(min(self.capacity(working) - working, len(self._waiting)) - len(self._starting)):
             worker: Any = ray.remote(Worker).options(num_cpus=1, num_gpus=self.gpus_per_worker).remote()
-            self._starting[worker.start.remote(self.witnesses)] = worker
+            self._starting[worker.start.remote(self.markers)] = worker
 
     def capacity(self, working: int = 0) -> int:
         """How many workers to ask for, when so many are at work."""

@@ -9,7 +9,7 @@ import pandas as pd
 import safetensors.numpy
 
 from synmorph.actors.inputs import InputStore
-from synmorph.detectors.detector import SEEN, Examples, merit
+from synmorph.detectors.detector import SEEN, Examples, selection_key
 from synmorph.detectors.model import INFO, WEIGHTS, save_model
 from synmorph.detectors.training import jobs
 from synmorph.detectors.training.recipe import Recipe
@@ -34,7 +34,7 @@ def train_models(store: InputStore, recipes: Mapping[str, Recipe]) -> None:
         examples = _examples(store, recipe, recipe.train, "train"), _examples(store, recipe, recipe.dev, "dev")
         for settings, scratch in zip(recipe.detector.candidates(), _scratches(location, recipe), strict=True):
             if not scratch.exists(jobs.RESULT):
-                tasks.append((jobs.Blueprint(type(recipe.detector), settings), *examples, recipe.seed, scratch))
+                tasks.append((jobs.DetectorSpec(type(recipe.detector), settings), *examples, recipe.seed, scratch))
                 planned[scratch.location] = recipe.detector.planned_images
 
     with _watching(planned):
@@ -62,7 +62,7 @@ def _keep_best(location: str, recipe: Recipe) -> None:
     candidates, results = detector.candidates(), [json.loads(scratch.read(jobs.RESULT)) for scratch in scratches]
     if not (finished := [place for place, result in enumerate(results) if "error" not in result]):
         raise SynmorphError(results[0]["error"])
-    best = max(finished, key=lambda place: merit(results[place]["dev"]))
+    best = max(finished, key=lambda place: selection_key(results[place]["dev"]))
     record = {"recipe": recipe.key, "seed": recipe.seed, "data": recipe.counts(), **recipe.notes, **results[best]}
     if len(candidates) > 1:
         swept = {key for key, value in detector.settings if value != getattr(candidates[0], key)}

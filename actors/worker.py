@@ -8,12 +8,12 @@ import ray
 from synmorph.errors import SynmorphError
 from synmorph.io.folder import Folder
 
-Witness = tuple[Folder, str, bytes]
+MarkerFile = tuple[Folder, str, bytes]
 """A file, and what it must hold on every node if they all see the same folder."""
 
 
-def check_shared(witnesses: list[Witness]) -> None:
-    for folder, name, content in witnesses:
+def check_shared(markers: list[MarkerFile]) -> None:
+    for folder, name, content in markers:
         if not folder.exists(name) or folder.read(name) != content:
             raise SynmorphError(
                 f"The node {ray.util.get_node_ip_address()} does not see {folder}. "
@@ -27,12 +27,12 @@ def assigned_device() -> str:
 
 
 class Worker:
-    def start(self, witnesses: list[Witness]) -> None:
+    def start(self, markers: list[MarkerFile]) -> None:
         """Apart from the constructor, so that an error reaches the driver as itself."""
         from synmorph.runtime.devices import choose_device, dedicate_process
         from synmorph.toolkit import Toolkit
 
-        check_shared(witnesses)
+        check_shared(markers)
         dedicate_process(threads=1)
         self.toolkit = Toolkit(choose_device(assigned_device()))
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from synmorph.config.build import Config
+from synmorph.faces.face import FaceImage
 from synmorph.identities.base import GENDERS, Candidate, neutral_latent
-from synmorph.morphing.method import Parent
 from synmorph.toolkit import Toolkit
 
 CONFIG = Config(seed=2027)
@@ -51,12 +51,14 @@ class Bench:
         sys.path.insert(0, str(self.peers / name))
         return self.peers / name
 
-    def faces(self, count: int) -> list[Parent]:
+    def faces(self, count: int) -> list[FaceImage]:
         """Women and men, two by two."""
         candidates = [Candidate(list(GENDERS)[number // 2 % 2], number) for number in range(count)]
         latents = np.stack([neutral_latent(self.toolkit, CONFIG, candidate) for candidate in candidates])
         images = self.toolkit.generator("mobilestylegan").render(latents, range(count))
-        return [Parent(image, self.toolkit.detector.find(image), w) for image, w in zip(images, latents, strict=True)]
+        return [
+            FaceImage(image, self.toolkit.face_locator.find(image), w) for image, w in zip(images, latents, strict=True)
+        ]
 
 
 def in_turns(baseline: Callable[[], object], ours: Callable[[], object], turns: int, items: int = 1) -> list[float]:

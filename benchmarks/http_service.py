@@ -55,7 +55,7 @@ def main(dataset: str, single: str, differential: str, seconds: float = 6, repli
 
 def in_process(service: Service, trials: Trials, processes: int, seconds: float) -> dict[str, float]:
     """Scores a second, summed over as many processes as the service has replicas."""
-    os.environ["OMP_NUM_THREADS"] = "1"  # as Ray gives a replica; NumPy's own threads would crowd the cores
+    os.environ["OMP_NUM_THREADS"] = "1"  # as Ray gives a replica; NumPy's own threads would compete for the cores
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, context.Pool(processes) as pool:
         together = manager.Barrier(processes)

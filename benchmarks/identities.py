@@ -55,7 +55,7 @@ def main(out: Path, identities: int = 500) -> None:
 
     crops = {name: [] for name in ("sface", "dlib")}
     for image in map(dataset.image, dataset.manifest["path"]):
-        face = toolkit.detector.find(image)
+        face = toolkit.face_locator.find(image)
         for name, found in crops.items():
             found.append(toolkit.recogniser(name).crop(image, face))
     for name, found in crops.items():

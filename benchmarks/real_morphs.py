@@ -27,8 +27,8 @@ from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.trials import differential_trials, single_image_trials
 from synmorph.detectors.model import SHIPPED, load_model
 from synmorph.evaluation.error_rates import error_rates
+from synmorph.faces.acquisition import acquire
 from synmorph.io.tables import write_table
-from synmorph.morphing.photos import acquire
 from synmorph.runtime.devices import dedicate_process
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
@@ -96,13 +96,13 @@ def main(
     manifest = dataset.manifest[(dataset.manifest["split"] == "test") != choosing]
     trials = {False: single_image_trials(manifest), True: differential_trials(manifest)}
     paths = manifest.set_index("id")["path"]
-    probe = functools.cache(lambda key: acquire(toolkit, dataset.image(paths[key]), key))
+    probe = functools.cache(lambda key: acquire(toolkit.face_locator, dataset.image(paths[key]), key))
     peer = peers / "face_morpher" if peers and not choosing else None
     for key, tool, image in documents(dataset, manifest[manifest["id"].isin(trials[False]["image_id"])], peer):
         for size, photo in at_each_size(image):
             if out and size == "chip":
                 continue
-            document = acquire(toolkit, photo, key)
+            document = acquire(toolkit.face_locator, photo, key)
             for one in models:
                 rows = trials[one.differential].query("image_id == @key")
                 prepared = [one.prepare(document, probe(at) if one.differential else None) for at in rows["probe_id"]]

@@ -24,7 +24,7 @@ from synmorph.api.verifying import verify
 from synmorph.cli.output import print_table
 from synmorph.config.build import load_config
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import Row, to_table
+from synmorph.datasets.manifest import ManifestRow, to_table
 from synmorph.datasets.publish import publish
 from synmorph.evaluation.attack_potential import Comparisons, attack_potential
 from synmorph.evaluation.error_rates import error_rates
@@ -96,7 +96,9 @@ def _cost(job: Job, folder: Path, rows: int) -> tuple[str, int]:
 def _subjects(rows: int) -> list[Subject]:
     embeddings = np.random.default_rng(0).standard_normal((rows // ROWS_PER_IDENTITY, 512), np.float32)
     people = (
-        Row(id=str(number), kind="base", identity=str(number), source="", split="train", gender="fm"[number % 2])
+        ManifestRow(
+            id=str(number), kind="base", identity=str(number), source="", split="train", gender="fm"[number % 2]
+        )
         for number in range(len(embeddings))
     )
     return [Subject(row, np.empty(0), vector, vector) for row, vector in zip(people, embeddings, strict=True)]
@@ -105,7 +107,9 @@ def _subjects(rows: int) -> list[Subject]:
 def _write_parts(folder: Path, rows: int) -> None:
     (folder / "parts").mkdir()
     (image := folder / f"{'x' * 50}.png").write_bytes(b"no image")
-    row = Row(id="", path=image.name, sha256=file_sha256(image), kind="ifgd", identity="", source="", split="train")
+    row = ManifestRow(
+        id="", path=image.name, sha256=file_sha256(image), kind="ifgd", identity="", source="", split="train"
+    )
     part = to_table([row] * ROWS_PER_PART).replace_schema_metadata({"rejections": "{}", "side_tables": "[]"})
     for number in range(rows // ROWS_PER_PART):
         person = f"stylegan2-0-f{number:06d}"

@@ -8,12 +8,13 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from synmorph.arrays import Image
-from synmorph.config.build import GENERATIVE, Share
+from synmorph.config.build import GENERATIVE
 from synmorph.detectors.model import ModelInfo, load_model, read_model_info
 from synmorph.errors import SynmorphError
+from synmorph.faces.acquisition import acquire
 from synmorph.io.png import SourceType, encode_png
-from synmorph.morphing.method import METHODS, Couple
-from synmorph.morphing.photos import acquire
+from synmorph.io.settings import Share
+from synmorph.morphing.method import METHODS, ParentPair
 from synmorph.recognition.protocol import distance
 from synmorph.serve.settings import Service
 from synmorph.toolkit import Toolkit
@@ -56,7 +57,7 @@ class Engine(Generic[Q, A]):
 
     def __init__(self, toolkit: Toolkit, service: Service) -> None:
         self.toolkit, self.service = toolkit, service
-        _ = toolkit.detector  # loaded before the first request
+        _ = toolkit.face_locator  # loaded before the first request
 
     def prepare(self, request: Q) -> tuple[Hashable, Any]:
         """The work on one request alone, and which others it can be finished with."""
@@ -92,8 +93,8 @@ class Scorer(Engine[ScoreRequest, Verdict]):
         self.models = {model.differential: model for model in (load_model(at, toolkit) for at in service.models)}
 
     def prepare(self, request: ScoreRequest) -> tuple[bool, Any]:
-        image = acquire(self.toolkit, request.image, "The image")
-        probe = None if request.probe is None else acquire(self.toolkit, request.probe, "The probe")
+        image = acquire(self.toolkit.face_locator, request.image, "The image")
+        probe = None if request.probe is None else acquire(self.toolkit.face_locator, request.probe, "The probe")
         return probe is not None, self.models[probe is not None].prepare(image, probe)
 
     def finish(self, differential: bool, prepared: list[Any]) -> list[Verdict]:
@@ -105,31 +106,34 @@ class Scorer(Engine[ScoreRequest, Verdict]):
 
 
 class Morpher(Engine[MorphRequest, MorphFile]):
-    def prepare(self, request: MorphRequest) -> tuple[tuple[str, bool], Couple]:
-        a, b = acquire(self.toolkit, request.a, "The first photo"), acquire(self.toolkit, request.b, "The second photo")
-        return (request.method, request.distances), Couple(a, b, request.alpha, self.service.morphing.seed)
+    def prepare(self, request: MorphRequest) -> tuple[tuple[str, bool], ParentPair]:
+        a, b = (
+            acquire(self.toolkit.face_locator, request.a, "The first photo"),
+            acquire(self.toolkit.face_locator, request.b, "The second photo"),
+        )
+        return (request.method, request.distances), ParentPair(a, b, request.alpha, self.service.morphing.seed)
 
-    def finish(self, group: tuple[str, bool], couples: list[Couple]) -> list[MorphFile]:
+    def finish(self, group: tuple[str, bool], pairs: list[ParentPair]) -> list[MorphFile]:
         method, measured = group
         generative = method in GENERATIVE
         morphs = METHODS.load(
-            method, self.toolkit, self.service.morphing, self._projected(couples) if generative else couples
+            method, self.toolkit, self.service.morphing, self._projected(pairs) if generative else pairs
         )
         mark = SourceType.GENERATED if generative else SourceType.COMPOSITE
         return [
-            MorphFile(encode_png(morph.image, mark), self._distances(morph.image, couple) if measured else [])
-            for morph, couple in zip(morphs, couples, strict=True)
+            MorphFile(encode_png(morph.image, mark), self._distances(morph.image, pair) if measured else [])
+            for morph, pair in zip(morphs, pairs, strict=True)
         ]
 
-    def _projected(self, couples: list[Couple]) -> list[Couple]:
+    def _projected(self, pairs: list[ParentPair]) -> list[ParentPair]:
         from synmorph.morphing.projection import project
 
-        parents = iter(project(self.toolkit, self.service.morphing, [p for c in couples for p in (c.a, c.b)]))
-        return [replace(couple, a=next(parents), b=next(parents)) for couple in couples]
+        parents = iter(project(self.toolkit, self.service.morphing, [p for c in pairs for p in (c.a, c.b)]))
+        return [replace(pair, a=next(parents), b=next(parents)) for pair in pairs]
 
-    def _distances(self, image: Image, couple: Couple) -> list[float]:
+    def _distances(self, image: Image, pair: ParentPair) -> list[float]:
         recogniser = self.toolkit.recogniser(self.service.morphing.models.recogniser)
-        faces = [acquire(self.toolkit, image, "The morph"), couple.a, couple.b]
+        faces = [acquire(self.toolkit.face_locator, image, "The morph"), pair.a, pair.b]
         embeddings = recogniser.embed([recogniser.crop(one.image, one.face) for one in faces])
         return distance(embeddings[0], embeddings[1:], recogniser.metric).clip(0).tolist()
 

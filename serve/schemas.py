@@ -5,8 +5,7 @@ from typing import Any
 from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
-from synmorph.config.build import Share
-from synmorph.config.settings import Section
+from synmorph.io.settings import Section, Share
 from synmorph.morphing.method import METHODS
 
 DISTANCES = ("X-Distance-A", "X-Distance-B")

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from synmorph.config.build import Config, Names, Share
-from synmorph.config.settings import Section, merge, validate
+from synmorph.config.build import Config
 from synmorph.errors import SynmorphError
+from synmorph.io.settings import Names, Section, Share, merge, validate
 
 API_KEY = "SYNMORPH_API_KEY"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from synmorph.config.build import Models
 from synmorph.errors import SynmorphError
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.faces.pose import POSE_ESTIMATORS, PoseEstimator
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.generators.directions import PROBE, Directions
@@ -30,8 +30,8 @@ class Toolkit:
         self._loaded: dict[tuple[Any, ...], Any] = {}
 
     @property
-    def detector(self) -> FaceDetector:
-        return self.once(FaceDetector)
+    def face_locator(self) -> FaceLocator:
+        return self.once(FaceLocator)
 
     def recogniser(self, name: str) -> Recogniser:
         return self.once(load_recogniser, name, self.device)

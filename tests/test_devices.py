@@ -6,7 +6,8 @@ import torch
 
 from synmorph import SynmorphError
 from synmorph.config.build import load_config
-from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.faces.face import FaceImage
+from synmorph.morphing.method import METHODS, ParentPair
 from synmorph.recognition.protocol import distance
 from synmorph.runtime.devices import choose_device, in_batches
 from synmorph.toolkit import Toolkit
@@ -38,7 +39,7 @@ def test_the_generator_draws_what_it_does_on_the_cpu(gpu, toolkit):
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["sface", "dlib"])
 def test_embeddings_agree_within_the_registrys_slack(gpu, toolkit, portraits, name):
-    crops = [toolkit.recogniser(name).crop(image, toolkit.detector.find(image)) for image in portraits]
+    crops = [toolkit.recogniser(name).crop(image, toolkit.face_locator.find(image)) for image in portraits]
     assert distance(gpu.recogniser(name).embed(crops), toolkit.recogniser(name).embed(crops)).max() < 1e-4
 
 
@@ -47,10 +48,13 @@ def test_mipgan_optimises_a_batch(gpu, portraits):
     from synmorph.morphing.projection import project
 
     config = load_config()
-    a, b, c, d = project(gpu, config, [Parent(image, gpu.detector.find(image)) for image in portraits])
-    sface, morphs = gpu.recogniser("sface"), METHODS.load("mipgan", gpu, config, [Couple(a, b, 0.5), Couple(c, d, 0.5)])
+    a, b, c, d = project(gpu, config, [FaceImage(image, gpu.face_locator.find(image)) for image in portraits])
+    sface, morphs = (
+        gpu.recogniser("sface"),
+        METHODS.load("mipgan", gpu, config, [ParentPair(a, b, 0.5), ParentPair(c, d, 0.5)]),
+    )
     images = [morphs[1].image, c.image, d.image]
-    embeddings = sface.embed([sface.crop(image, gpu.detector.find(image)) for image in images])
+    embeddings = sface.embed([sface.crop(image, gpu.face_locator.find(image)) for image in images])
     assert distance(embeddings[0], embeddings[1:]).max() < 0.45
 
 

@@ -4,7 +4,7 @@ import onnx
 
 from synmorph.backbones.perceptual import PERCEPTUAL
 from synmorph.config.build import Models
-from synmorph.health.behaviour import Suspects, check_models
+from synmorph.health.behaviour import ModelsToCheck, check_models
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
 
@@ -29,7 +29,7 @@ def test_doctor_passes_the_default_models_and_fails_one_fed_the_wrong_scale(clus
 
 def test_the_checks_leave_the_models_fit_for_gradients():
     toolkit = Toolkit()
-    check_models(toolkit, Models(), Suspects(recognisers=["sface"], perceptual=["resnet18"]))
+    check_models(toolkit, Models(), ModelsToCheck(recognisers=["sface"], perceptual=["resnet18"]))
     loaded = (toolkit.generator("mobilestylegan"), toolkit.recogniser("sface"), toolkit.load(PERCEPTUAL, "resnet18"))
     assert not any(weights.is_inference() for network in loaded for weights in network.parameters())
 
@@ -37,5 +37,5 @@ def test_the_checks_leave_the_models_fit_for_gradients():
 def test_a_mirrored_pose_estimator_fails(toolkit, monkeypatch):
     pose_of = toolkit.pose("landmarks")
     monkeypatch.setattr(toolkit, "pose", lambda _: lambda *photo: (pose := pose_of(*photo))._replace(yaw=-pose.yaw))
-    checks = check_models(toolkit, Models(), Suspects(poses=["landmarks"]))
+    checks = check_models(toolkit, Models(), ModelsToCheck(poses=["landmarks"]))
     assert [check.name for check in checks if check.status == "failed"] == ["landmarks pose"]

@@ -14,7 +14,7 @@ from synmorph.detectors.detector import DETECTORS, make_detector
 from synmorph.detectors.model import save_model
 from synmorph.faces.processing import smooth
 from synmorph.generators.catalogue import GENERATORS
-from synmorph.health.behaviour import Suspects, check_models
+from synmorph.health.behaviour import ModelsToCheck, check_models
 from synmorph.io.folder import Folder
 from synmorph.morphing.method import METHODS
 from synmorph.recognition.catalogue import RECOGNISERS
@@ -49,5 +49,5 @@ def test_the_detector(portraits, toolkit, tmp_path):
 
 
 def test_the_generator_and_the_recogniser():
-    checks = check_models(Toolkit(), Models(generator="exact"), Suspects(recognisers=["mirrored"]))
+    checks = check_models(Toolkit(), Models(generator="exact"), ModelsToCheck(recognisers=["mirrored"]))
     assert {"exact", "mirrored"} <= {check.name for check in checks if check.status == "ok"}

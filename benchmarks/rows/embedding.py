@@ -7,7 +7,7 @@ from pathlib import Path
 import PIL.Image
 
 from benchmarks.bench import Bench, Result, in_turns
-from synmorph.morphing.photos import acquire
+from synmorph.faces.acquisition import acquire
 from synmorph.recognition.deepface_models import place_weights
 from synmorph.recognition.onnx_session import open_session
 from synmorph.weights import store
@@ -24,13 +24,18 @@ def embedding(bench: Bench) -> list[Result]:
         os.environ.update(DEEPFACE_HOME=home, DEEPFACE_BACKEND_ENGINE="pytorch")
         from deepface import DeepFace
 
-        DeepFace.build_model("SFace").model = open_session(sface, bench.device)  # its own would crowd the one core
+        DeepFace.build_model("SFace").model = open_session(
+            sface, bench.device
+        )  # its own would compete for the one core
         files = [f"{home}/{number}.jpg" for number in range(PHOTOS)]
         for file, face in zip(files, bench.faces(PHOTOS), strict=True):
             PIL.Image.fromarray(face.image).save(file, quality=92)
 
         def ours(name: str) -> None:
-            recogniser, photos = bench.toolkit.recogniser(name), (acquire(bench.toolkit, file, file) for file in files)
+            recogniser, photos = (
+                bench.toolkit.recogniser(name),
+                (acquire(bench.toolkit.face_locator, file, file) for file in files),
+            )
             recogniser.embed([recogniser.crop(photo.image, photo.face) for photo in photos])
 
         def race(model: str) -> list[float]:

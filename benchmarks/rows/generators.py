@@ -13,7 +13,7 @@ import torch
 from benchmarks.bench import CONFIG, Bench, Result, in_turns, seconds
 from synmorph.arrays import Floats, Image
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import Row
+from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.shard import Shard
 from synmorph.faces.alignment import ARCFACE_TEMPLATE, similarity_transform
 from synmorph.faces.face import Face
@@ -71,7 +71,9 @@ def mated_sample(bench: Bench) -> list[Result]:
             shard = Shard(Folder(scratch), "shard", info)
             for number, sample in enumerate(inspect(bench.toolkit, CONFIG, latents, range(BATCH), passport=False)):
                 assert isinstance(sample, Sample)
-                shard.add(Row(id=str(number), kind="ifgd", identity="", source=""), sample.image, sample.vectors)
+                shard.add(
+                    ManifestRow(id=str(number), kind="ifgd", identity="", source=""), sample.image, sample.vectors
+                )
             shard.commit()
 
         return [

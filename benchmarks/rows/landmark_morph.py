@@ -7,16 +7,16 @@ from scipy.spatial import Delaunay
 from benchmarks.bench import Bench, Result, in_turns
 from synmorph.arrays import Image
 from synmorph.config.build import load_config
-from synmorph.morphing.method import METHODS, Couple
+from synmorph.morphing.method import METHODS, ParentPair
 
 
 def landmark_morph(bench: Bench) -> list[Result]:
     faces, config = bench.faces(8), load_config(settings={"morphs.keep_backdrop": False})
-    couples = [Couple(a, b, 0.5) for a, b in zip(faces[::2], faces[1::2], strict=True)]
+    pairs = [ParentPair(a, b, 0.5) for a, b in zip(faces[::2], faces[1::2], strict=True)]
 
     def race(interpolation: int) -> list[float]:
-        baseline = lambda: [by_triangles(couple, interpolation) for couple in couples]  # noqa: E731
-        return in_turns(baseline, lambda: METHODS.load("opencv", bench.toolkit, config, couples), 7, len(couples))
+        baseline = lambda: [by_triangles(pair, interpolation) for pair in pairs]  # noqa: E731
+        return in_turns(baseline, lambda: METHODS.load("opencv", bench.toolkit, config, pairs), 7, len(pairs))
 
     return [
         Result("A landmark morph", "ms", *race(cv2.INTER_CUBIC), "both bicubic"),
@@ -24,12 +24,12 @@ def landmark_morph(bench: Bench) -> list[Result]:
     ]
 
 
-def by_triangles(couple: Couple, interpolation: int) -> Image:
+def by_triangles(pair: ParentPair, interpolation: int) -> Image:
     """Each triangle is warped within its own box, and all stays in 8 bits."""
-    side = len(couple.a.image) - 1
+    side = len(pair.a.image) - 1
     frame = [(x, y) for x in (0, side / 2, side) for y in (0, side / 2, side) if not x == y == side / 2]
-    shapes = [np.vstack([one.face.landmarks.clip(0, side), frame]).astype(np.float32) for one in (couple.a, couple.b)]
-    mean, morph = (shapes[0] + shapes[1]) / 2, np.empty_like(couple.a.image)
+    shapes = [np.vstack([one.face.landmarks.clip(0, side), frame]).astype(np.float32) for one in (pair.a, pair.b)]
+    mean, morph = (shapes[0] + shapes[1]) / 2, np.empty_like(pair.a.image)
     for corners in Delaunay(mean).simplices:
         left, top, width, height = cv2.boundingRect(mean[corners])
         target = mean[corners] - np.float32([left, top])
@@ -41,7 +41,7 @@ def by_triangles(couple: Couple, interpolation: int) -> Image:
                 flags=interpolation,
                 borderMode=cv2.BORDER_REFLECT_101,
             )
-            for parent, shape in zip((couple.a, couple.b), shapes, strict=True)
+            for parent, shape in zip((pair.a, pair.b), shapes, strict=True)
         ]
         mask = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), np.rint(target).astype(np.int32), 1)
         blended = cv2.addWeighted(patches[0], 0.5, patches[1], 0.5, 0)

@@ -10,7 +10,6 @@ from synmorph.actors.build import Build
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.config.build import Config, grown, load_config
-from synmorph.config.settings import validate
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo
 from synmorph.datasets.publish import publish
@@ -23,6 +22,7 @@ from synmorph.identities.pair_lists import read_pairs
 from synmorph.identities.separation import UnreachableDiversity
 from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
+from synmorph.io.settings import validate
 from synmorph.pipeline.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
 from synmorph.weights import store
 

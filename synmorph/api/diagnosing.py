@@ -17,7 +17,7 @@ from synmorph.evaluation.features import QUALITY
 from synmorph.faces import locator
 from synmorph.faces.pose import POSE_ESTIMATORS
 from synmorph.generators.catalogue import GENERATORS
-from synmorph.health.behaviour import Suspects, check_models
+from synmorph.health.behaviour import ModelsToCheck, check_models
 from synmorph.health.check import Check
 from synmorph.health.machine import inspect_machine
 from synmorph.io.folder import Folder
@@ -84,8 +84,8 @@ def _storage(pool: Pool, config: Config, out: str | os.PathLike[str] | None) -> 
         return
     name = f".doctor-{uuid.uuid4().hex}"
     try:
-        folder.write(f"{name}/witness", name.encode())
-        pool.on_every_node(check_shared, [(folder, f"{name}/witness", name.encode())])
+        folder.write(f"{name}/marker", name.encode())
+        pool.on_every_node(check_shared, [(folder, f"{name}/marker", name.encode())])
         yield Check("shared storage", "ok", f"{folder} can be written, and every node sees it")
         folder.delete(name)
     except (SynmorphError, OSError) as error:
@@ -116,9 +116,9 @@ def _behaviour(pool: Pool, config: Config, own: Sequence[str]) -> Iterator[Check
         yield Check("behaviour", "skipped", "it takes a generator and the face detector: run `synmorph models pull`")
         return
     named = [name for name in (config.models.recogniser, *own) if ready(recogniser_models(name))]
-    suspects = Suspects(
+    to_check = ModelsToCheck(
         [*present(RECOGNISERS), *named], present(POSE_ESTIMATORS), present(QUALITY), present(PERCEPTUAL)
     )
     for place, name in enumerate(generators):
         models = config.models.model_copy(update={"generator": name})
-        yield from pool.call(check_models, models, Suspects() if place else suspects)
+        yield from pool.call(check_models, models, ModelsToCheck() if place else to_check)

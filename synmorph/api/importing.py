@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from synmorph.config.build import Identities
-from synmorph.config.settings import validate
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.importing.importer import Importer, Size, common_size, synthetic_mark
 from synmorph.datasets.importing.layouts import people_prefix, read_layout, read_listing
@@ -17,6 +16,7 @@ from synmorph.errors import SynmorphError
 from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
 from synmorph.io.png import SourceType
+from synmorph.io.settings import validate
 from synmorph.runtime.progress import say
 from synmorph.runtime.seeds import derive_seed
 

@@ -7,10 +7,11 @@ from typing import Any
 from synmorph.arrays import Image
 from synmorph.config.build import GENERATIVE, load_config
 from synmorph.errors import SynmorphError
+from synmorph.faces.acquisition import acquire
 from synmorph.faces.photo import Photo
 from synmorph.io.files import write_file
 from synmorph.io.png import SourceType, encode_png
-from synmorph.morphing.photos import acquire, morph_photos, morphing_models
+from synmorph.morphing.photos import morph_photos, morphing_models
 from synmorph.toolkit import shared_toolkit
 from synmorph.weights import store
 
@@ -40,7 +41,10 @@ def morph(
 
         device = choose_device(device)
     toolkit = shared_toolkit(device or "cpu")
-    parents = acquire(toolkit, a, _name(a, "The first photo")), acquire(toolkit, b, _name(b, "The second photo"))
+    parents = (
+        acquire(toolkit.face_locator, a, _name(a, "The first photo")),
+        acquire(toolkit.face_locator, b, _name(b, "The second photo")),
+    )
     image = morph_photos(toolkit, config, method, *parents, alpha)
     if out is not None:
         write_file(Path(out), encode_png(image, SourceType.GENERATED if method in GENERATIVE else SourceType.COMPOSITE))

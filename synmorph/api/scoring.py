@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from synmorph.detectors.model import SHIPPED, Location, Model, load_model, read_model_info
 from synmorph.errors import FailureToAcquire, SynmorphError
+from synmorph.faces.acquisition import acquire
+from synmorph.faces.face import FaceImage
 from synmorph.faces.photo import Photo, photos_in
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
-from synmorph.morphing.photos import acquire
 from synmorph.runtime.devices import choose_device
 from synmorph.runtime.progress import progress
 from synmorph.toolkit import shared_toolkit
@@ -85,11 +85,11 @@ def _load(model: Location, device: str | None) -> Model:
     return load_model(model, shared_toolkit(choose_device(device)))
 
 
-def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | Parent | None]]) -> list[Result]:
+def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | FaceImage | None]]) -> list[Result]:
     from_file = functools.lru_cache(RECENT)(functools.partial(_acquire, model))
 
-    def get(photo: Photo | Parent, role: str) -> Parent:
-        if isinstance(photo, Parent):
+    def get(photo: Photo | FaceImage, role: str) -> FaceImage:
+        if isinstance(photo, FaceImage):
             return photo
         return from_file(photo, role) if isinstance(photo, str) else _acquire(model, photo, role)
 
@@ -109,7 +109,7 @@ def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | Parent | None
     return results
 
 
-def _acquire(model: Model, photo: Photo, role: str) -> Parent:
+def _acquire(model: Model, photo: Photo, role: str) -> FaceImage:
     name = _path(photo)
     if name == "":
         raise FailureToAcquire(f"{role} is not named.")
@@ -120,7 +120,7 @@ def _acquire(model: Model, photo: Photo, role: str) -> Parent:
             photo = Folder(address + mark + options).read(file)
         except (OSError, SynmorphError) as error:
             raise FailureToAcquire(f"{name}: {error}") from error
-    return acquire(model.detector.toolkit, photo, name or role)
+    return acquire(model.detector.toolkit.face_locator, photo, name or role)
 
 
 def _expand(photo: Photo) -> Iterator[Photo]:

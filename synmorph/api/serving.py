@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from synmorph.config.settings import read_yaml
 from synmorph.detectors.model import locate
+from synmorph.io.settings import read_yaml
 from synmorph.serve.server import run
 from synmorph.serve.settings import API_KEY, load_service
 

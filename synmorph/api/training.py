@@ -11,8 +11,6 @@ from synmorph.actors.inputs import InputStore
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.actors.training import WORK, train_models
-from synmorph.config.build import Names
-from synmorph.config.settings import Section, merge, read_yaml, validate
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.trials import single_image_trials
 from synmorph.detectors.detector import make_detector
@@ -24,6 +22,7 @@ from synmorph.errors import SynmorphError
 from synmorph.faces import locator
 from synmorph.io.folder import PARTIAL, Folder
 from synmorph.io.lock import LOCK, sole_writer
+from synmorph.io.settings import Names, Section, merge, read_yaml, validate
 from synmorph.runtime.progress import say
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store

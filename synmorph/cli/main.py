@@ -11,14 +11,16 @@ import typer
 from synmorph.cli import (
     building,
     calibrating,
-    detecting,
     diagnosing,
     evaluating,
     exchanging,
+    experiments,
     metrics,
     models,
     morphing,
+    scoring,
     serving,
+    training,
 )
 from synmorph.errors import SynmorphError
 from synmorph.version import VERSION
@@ -34,7 +36,9 @@ app.add_typer(building.app)
 app.add_typer(exchanging.app)
 app.add_typer(morphing.app)
 app.add_typer(evaluating.app)
-app.add_typer(detecting.app)
+app.add_typer(training.app)
+app.add_typer(scoring.app)
+app.add_typer(experiments.app)
 app.add_typer(serving.app)
 app.add_typer(diagnosing.app)
 app.add_typer(calibrating.app, name="calibrate")

@@ -26,6 +26,6 @@ def names_from(listed: str | None) -> list[str] | None:
 
 
 def settings_from(assignments: list[str] | None) -> dict[str, object]:
-    from synmorph.config.settings import parse_assignment
+    from synmorph.io.settings import parse_assignment
 
     return dict(map(parse_assignment, assignments or ()))

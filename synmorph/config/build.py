@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -15,21 +13,13 @@ from pydantic import (
     model_validator,
 )
 
-from synmorph.config.settings import Section, flatten, merge, read_yaml, validate
 from synmorph.errors import SynmorphError
+from synmorph.io.settings import Names, Section, Share, flatten, merge, read_yaml, validate
 
 GENERATIVE = ("latent", "mipgan")
 """The morph methods that need their parents' latents."""
 PRESETS = Path(__file__).parent / "presets"
 
-T = TypeVar("T")
-Names = Annotated[
-    tuple[T, ...],
-    BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value),
-    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
-]
-"""A list, or one string with commas."""
-Share = Annotated[float, Field(ge=0, le=1)]
 CosineDistance = Annotated[float, Field(ge=0, le=2)]
 MatedKind = Literal["ifgs", "ifgd", "frpca"]
 Attribute = Literal[

@@ -6,7 +6,7 @@ import pandas as pd
 
 from synmorph.arrays import Floats, Image
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import COLUMNS, MANIFEST, Row
+from synmorph.datasets.manifest import COLUMNS, MANIFEST, ManifestRow
 from synmorph.datasets.side_tables import LATENTS, read_vectors
 from synmorph.errors import SynmorphError
 from synmorph.faces.photo import UnreadablePhoto, read_photo
@@ -21,7 +21,7 @@ class Dataset:
         self.info = DatasetInfo.read(self.folder)
         if not self.folder.exists(MANIFEST):
             raise SynmorphError(f"{self.folder} is unfinished: it has no {MANIFEST}. Run its command again to resume.")
-        self.manifest: pd.DataFrame = self.folder.read_table(MANIFEST).to_pandas()
+        self.manifest: pd.DataFrame = self.folder.read_parquet(MANIFEST).to_pandas()
         if absent := [column for column in COLUMNS if column not in self.manifest]:
             raise SynmorphError(f"{self.folder}/{MANIFEST} lacks the columns {', '.join(absent)}.")
 
@@ -61,8 +61,8 @@ def image_types(manifest: pd.DataFrame) -> pd.Series:
     return manifest["method"].fillna(manifest["kind"]).rename("type")
 
 
-def rows_of(manifest: pd.DataFrame) -> list[Row]:
-    return [Row.of(record) for record in manifest.to_dict("records")]
+def rows_of(manifest: pd.DataFrame) -> list[ManifestRow]:
+    return [ManifestRow.of(record) for record in manifest.to_dict("records")]
 
 
 def read_image(folder: Folder, path: str) -> Image:

@@ -15,7 +15,7 @@ RECONSTRUCTED = "reconstructed"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class ManifestRow:
     id: str
     path: str = ""
     sha256: str = ""
@@ -42,18 +42,18 @@ class Row:
     """The columns that the user brought."""
 
     @classmethod
-    def of(cls, record: Mapping[str, Any]) -> "Row":
+    def of(cls, record: Mapping[str, Any]) -> "ManifestRow":
         """From a record of the manifest, where what is missing may be None or NaN."""
         present: dict[str, Any] = {name: None if value != value else value for name, value in record.items()}
         extra = {name: value for name, value in present.items() if name not in COLUMNS}
         return cls(**{name: present[name] for name in COLUMNS}, extra=extra)
 
 
-COLUMNS = tuple(column.name for column in fields(Row) if column.name != "extra")
+COLUMNS = tuple(column.name for column in fields(ManifestRow) if column.name != "extra")
 _NUMERIC = {"alpha": pa.float64(), "width": pa.int32(), "height": pa.int32()}
 
 
-def to_table(rows: Iterable[Row]) -> pa.Table:
+def to_table(rows: Iterable[ManifestRow]) -> pa.Table:
     records: list[dict[str, Any]] = [vars(row) | row.extra for row in rows]
     names = dict.fromkeys([*COLUMNS, *(name for record in records for name in record["extra"])])
     return pa.Table.from_pylist(records, pa.schema((name, _NUMERIC.get(name, pa.string())) for name in names))

@@ -26,4 +26,4 @@ def _join_parts(folder: Folder, info: DatasetInfo) -> None:
     rejections = sum((counted for _, counted, _ in parts), Counter())
     info.model_copy(update={"rejections": dict(sorted(rejections.items()))}).write(folder)
     manifest = pa.concat_tables((rows for rows, _, _ in parts), promote_options="default")
-    folder.write_table(MANIFEST, manifest)
+    folder.write_parquet(MANIFEST, manifest)

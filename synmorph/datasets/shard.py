@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from synmorph.arrays import Floats, Image
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import Row, to_table
+from synmorph.datasets.manifest import ManifestRow, to_table
 from synmorph.datasets.side_tables import read_vectors, write_vectors
 from synmorph.io.folder import Folder
 
@@ -22,11 +22,11 @@ class Shard:
         self.folder = folder
         self.name = name
         self.info = info
-        self.rows: list[Row] = []
+        self.rows: list[ManifestRow] = []
         self.rejections: Counter[str] = Counter()
         self.vectors: dict[str, dict[str, Floats]] = defaultdict(dict)
 
-    def add(self, row: Row, image: Image, vectors: Mapping[str, Floats]) -> None:
+    def add(self, row: ManifestRow, image: Image, vectors: Mapping[str, Floats]) -> None:
         """Write the image now. `vectors` maps side tables to this image's entry in each."""
         png = self.info.encode(image)
         # A bounded number of files a folder, whatever an id looks like.
@@ -37,7 +37,7 @@ class Shard:
             replace(row, path=path, sha256=hashlib.sha256(png).hexdigest(), width=width, height=height), vectors
         )
 
-    def include(self, row: Row, vectors: Mapping[str, Floats]) -> None:
+    def include(self, row: ManifestRow, vectors: Mapping[str, Floats]) -> None:
         """Take in an image that is already written."""
         self.rows.append(row)
         for table, vector in vectors.items():
@@ -49,7 +49,7 @@ class Shard:
             write_vectors(self.folder, under + table, self.name, vectors)
         notes = {"rejections": json.dumps(self.rejections), "side_tables": json.dumps([*self.vectors])}
         part = to_table(self.rows).replace_schema_metadata(notes)
-        self.folder.write_table(f"{under}{PARTS}/{self.name}.parquet", part)
+        self.folder.write_parquet(f"{under}{PARTS}/{self.name}.parquet", part)
 
 
 def finished_shards(folder: Folder, under: str = "") -> list[str]:
@@ -59,14 +59,16 @@ def finished_shards(folder: Folder, under: str = "") -> list[str]:
 
 def read_part(folder: Folder, name: str, under: str = "") -> tuple[pa.Table, Counter[str], list[str]]:
     """A finished shard's rows, its rejections by reason, and the side tables that it wrote to."""
-    part = folder.read_table(f"{under}{PARTS}/{name}.parquet")
+    part = folder.read_parquet(f"{under}{PARTS}/{name}.parquet")
     rejections, tables = (json.loads(part.schema.metadata[note]) for note in (b"rejections", b"side_tables"))
     return part.replace_schema_metadata(), Counter(rejections), tables
 
 
-def read_shard(folder: Folder, name: str, under: str = "") -> tuple[list[tuple[Row, dict[str, Floats]]], Counter[str]]:
+def read_shard(
+    folder: Folder, name: str, under: str = ""
+) -> tuple[list[tuple[ManifestRow, dict[str, Floats]]], Counter[str]]:
     """Each row with its entries in the side tables, and the shard's rejections."""
     part, rejections, tables = read_part(folder, name, under)
     stored = {table: read_vectors(folder, under + table, [name]) for table in tables}
-    rows = map(Row.of, part.to_pylist())
+    rows = map(ManifestRow.of, part.to_pylist())
     return [(row, {table: stored[table][row.id] for table in tables}) for row in rows], rejections

@@ -24,7 +24,7 @@ def embedding_among(vectors: Mapping[str, Floats]) -> Floats:
 def write_vectors(folder: Folder, table: str, part: str, vectors: Mapping[str, Floats]) -> None:
     """`vectors` maps image ids to arrays, which are stored flat. An empty one records a failure to acquire."""
     values = pa.array([np.ravel(vector).astype(np.float32) for vector in vectors.values()], pa.list_(pa.float32()))
-    folder.write_table(f"{table}/{part}.parquet", pa.table({"id": pa.array(vectors, pa.string()), "vector": values}))
+    folder.write_parquet(f"{table}/{part}.parquet", pa.table({"id": pa.array(vectors, pa.string()), "vector": values}))
 
 
 def read_vectors(folder: Folder, table: str, parts: Iterable[str] | None = None) -> dict[str, Floats]:
@@ -32,6 +32,6 @@ def read_vectors(folder: Folder, table: str, parts: Iterable[str] | None = None)
     vectors: dict[str, Floats] = {}
     for name in folder.list(table) if parts is None else (f"{part}.parquet" for part in parts):
         if name.endswith(".parquet") and not name.startswith("."):
-            stored = folder.read_table(f"{table}/{name}")
+            stored = folder.read_parquet(f"{table}/{name}")
             vectors.update(zip(stored["id"].to_pylist(), stored["vector"].to_numpy(), strict=True))
     return vectors

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from synmorph.config.settings import flatten
 from synmorph.io import markdown
+from synmorph.io.settings import flatten
 from synmorph.weights import store
 
 if TYPE_CHECKING:

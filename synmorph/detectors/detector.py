@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synmorph.arrays import Floats
-from synmorph.config.settings import Section, validate
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.det import DetCurve
+from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
+from synmorph.io.settings import Section, validate
 from synmorph.runtime.catalogue import Catalogue, Entry
 from synmorph.toolkit import Toolkit
 
@@ -124,17 +124,19 @@ class Detector(ABC):
         """Get whatever training needs, so that a fault shows once and before any worker starts."""
 
     @abstractmethod
-    def prepare(self, image: Parent, probe: Parent | None) -> Any:
+    def prepare(self, image: FaceImage, probe: FaceImage | None) -> Any:
         """The small part of a trial that `encode` takes."""
 
-    def prepare_to_score(self, image: Parent, probe: Parent | None) -> Any:
+    def prepare_to_score(self, image: FaceImage, probe: FaceImage | None) -> Any:
         """The same, less whatever only training reads."""
         return self.prepare(image, probe)
 
     def encode(self, prepared: Sequence[Any]) -> np.ndarray:
         return np.stack(prepared)
 
-    def rehearse(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Examples, Examples]:
+    def synthesise_training_data(
+        self, train: Examples, dev: Examples, seed: int, scratch: Folder
+    ) -> tuple[Examples, Examples]:
         """What it learns from and is checked on. A detector may make its own examples out of the datasets'."""
         return train, dev
 
@@ -186,6 +188,6 @@ def dev_rates(scores: Floats, is_morph: NDArray[np.bool_]) -> dict[str, float]:
     return {name: float(rate) for name, rate in rates.items()} | {"threshold": curve.threshold(curve.balanced_point())}
 
 
-def merit(rates: Mapping[str, float]) -> tuple[float, float]:
+def selection_key(rates: Mapping[str, float]) -> tuple[float, float]:
     """What checkpoints and candidates are chosen by. The gap decides among those that separate dev equally well."""
     return round(rates["auc"], 9), rates["gap"]

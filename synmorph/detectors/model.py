@@ -13,12 +13,12 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Share
 from synmorph.detectors.detector import DETECTORS, Arrays, Detector, make_detector
 from synmorph.errors import SynmorphError
 from synmorph.faces import locator
+from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
+from synmorph.io.settings import Share
 from synmorph.recognition.catalogue import RECOGNISERS
 from synmorph.toolkit import Toolkit
 from synmorph.version import VERSION
@@ -72,7 +72,7 @@ class Model:
     models: tuple[str, ...]
     detector: Detector
 
-    def prepare(self, image: Parent, probe: Parent | None = None) -> Any:
+    def prepare(self, image: FaceImage, probe: FaceImage | None = None) -> Any:
         """The work on one trial. A single-image detector passes over the probe."""
         return self.detector.prepare_to_score(image, probe)
 

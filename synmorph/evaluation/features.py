@@ -99,7 +99,7 @@ def extract(toolkit: Toolkit, folder: Folder, requests: Sequence[Request]) -> Ma
 
 def _face(toolkit: Toolkit, image: Image, landmarks: Floats | None) -> Face | None:
     try:
-        landmarks = toolkit.detector.find(image).landmarks.astype(np.float32) if landmarks is None else landmarks
+        landmarks = toolkit.face_locator.find(image).landmarks.astype(np.float32) if landmarks is None else landmarks
     except FailureToAcquire:
         return None
     return Face(landmarks.reshape(68, 2).astype(float)) if landmarks.size else None

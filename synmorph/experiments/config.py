@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from synmorph.config.build import Names
-from synmorph.config.settings import Section, merge, read_yaml, validate
 from synmorph.detectors.detector import Detector, detector_class, make_detector
 from synmorph.detectors.training.leakage import Overlap
 from synmorph.detectors.training.recipe import Part
 from synmorph.detectors.training.trials import Selection
 from synmorph.errors import SynmorphError
+from synmorph.io.settings import Names, Section, merge, read_yaml, validate
 from synmorph.toolkit import Toolkit
 
 SHIPPED = Path(__file__).parent / "configs"

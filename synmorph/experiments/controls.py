@@ -14,9 +14,9 @@ from synmorph.detectors.model import load_model
 from synmorph.detectors.training.inputs import Located
 from synmorph.errors import FailureToAcquire
 from synmorph.evaluation.error_rates import error_rates
-from synmorph.experiments.results import Row, interval
+from synmorph.experiments.results import ResultRow, interval
+from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
 from synmorph.morphing.photos import morph_photos
 from synmorph.toolkit import Toolkit
 
@@ -37,7 +37,7 @@ def file_traits(toolkit: Toolkit, dataset: Folder, paths: Sequence[str]) -> Floa
     return traits
 
 
-def metadata_rows(train: pd.DataFrame, test: pd.DataFrame, traits: pd.DataFrame, resamples: int) -> list[Row]:
+def metadata_rows(train: pd.DataFrame, test: pd.DataFrame, traits: pd.DataFrame, resamples: int) -> list[ResultRow]:
     """How well a forest that never sees a pixel does. `traits` are `file_traits`, indexed by the images' hashes."""
     from sklearn.ensemble import RandomForestClassifier
 
@@ -55,7 +55,7 @@ def metadata_rows(train: pd.DataFrame, test: pd.DataFrame, traits: pd.DataFrame,
     return rows
 
 
-def kind_rows(scored: pd.DataFrame, resamples: int) -> list[Row]:
+def kind_rows(scored: pd.DataFrame, resamples: int) -> list[ResultRow]:
     """Whether the scores tell one kind of bona fide from another, such as base images from IFGS ones."""
     bonafide = scored[scored["label"] == "bonafide"].dropna(subset="score")
     rows = []
@@ -87,7 +87,7 @@ def score_self_morphs(
             if image is None or (probe is None and loaded[0].differential):
                 continue
             morphs = [morph_photos(toolkit, Config(), "ubo", image, mate, 0.5) for mate in (image, other) if mate]
-            shown = [image, *(Parent(morph, toolkit.detector.find(morph)) for morph in morphs)]
+            shown = [image, *(FaceImage(morph, toolkit.face_locator.find(morph)) for morph in morphs)]
             for model, row in zip(loaded, scores[:, place], strict=True):
                 row[: len(shown)] = model.score([model.prepare(one, probe) for one in shown])
         except FailureToAcquire:
@@ -95,7 +95,7 @@ def score_self_morphs(
     return scores
 
 
-def self_morph_rows(scores: Floats, threshold: float) -> list[Row]:
+def self_morph_rows(scores: Floats, threshold: float) -> list[ResultRow]:
     """From one model's (cases, SELF_MORPHS)."""
     columns = {name: column[~np.isnan(column)] for name, column in zip(SELF_MORPHS, scores.T, strict=True)}
     return [

@@ -12,7 +12,7 @@ from synmorph.evaluation.plots import det_figure
 from synmorph.evaluation.report import Report, percent
 from synmorph.experiments.config import Experiment
 from synmorph.experiments.grid import Outcome
-from synmorph.experiments.results import Row, model_row, result_rows, score_table
+from synmorph.experiments.results import ResultRow, model_row, result_rows, score_table
 from synmorph.io.tables import write_table
 from synmorph.runtime.progress import progress
 
@@ -30,7 +30,7 @@ _CONTROLS = {
 
 
 def write_report(
-    folder: Path, experiment: Experiment, outcomes: Sequence[Outcome], controls: Mapping[str, list[Row]]
+    folder: Path, experiment: Experiment, outcomes: Sequence[Outcome], controls: Mapping[str, list[ResultRow]]
 ) -> dict[str, Any]:
     """Returns what `report.json` holds."""
     results = []

@@ -7,7 +7,7 @@ import pandas as pd
 from synmorph.evaluation.error_rates import POOL, Summary, error_rates
 from synmorph.experiments.grid import Outcome
 
-Row = dict[str, Any]
+ResultRow = dict[str, Any]
 
 SCORE_COLUMNS = ["image", "probe", "label", "type", "identity", "identity_b", "group", "score"]
 
@@ -18,7 +18,7 @@ def score_table(outcome: Outcome) -> pd.DataFrame:
     return table.assign(is_morph=table["score"].astype("Float64") >= outcome.info.threshold)
 
 
-def result_rows(outcome: Outcome, resamples: int) -> list[Row]:
+def result_rows(outcome: Outcome, resamples: int) -> list[ResultRow]:
     """One for each morph type against all bona fides, and one for their pool if there are several."""
     table = outcome.scored.drop(columns="group")
     summary = error_rates(table, threshold=outcome.info.threshold, resamples=resamples, allow_reversed=True)
@@ -35,7 +35,7 @@ def result_rows(outcome: Outcome, resamples: int) -> list[Row]:
     ]
 
 
-def model_row(outcome: Outcome) -> Row:
+def model_row(outcome: Outcome) -> ResultRow:
     cell, settings, record = outcome.cell, outcome.info.settings, outcome.info.training
     labels, history = cell.recipe.train["label"], record["history"] or [{}]
     network = settings.get("backbone", "") + ("" if settings.get("pretrained", True) else ", from scratch")
@@ -56,6 +56,6 @@ def model_row(outcome: Outcome) -> Row:
     }
 
 
-def interval(summary: Summary, figure: str) -> Row:
+def interval(summary: Summary, figure: str) -> ResultRow:
     low, high = summary.get("intervals", {}).get(figure) or (None, None)
     return {figure: summary[figure], f"{figure}_low": low, f"{figure}_high": high}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synmorph.arrays import Floats
+from synmorph.arrays import Floats, Image
 
 JAW = slice(0, 17)
 BROWS = slice(17, 27)
@@ -36,3 +36,13 @@ class Face:
     def box(self) -> Floats:
         """Left, top, right and bottom of the landmarks."""
         return np.concatenate([self.landmarks.min(0), self.landmarks.max(0)])
+
+
+@dataclass(frozen=True)
+class FaceImage:
+    """An image together with the face that was found in it."""
+
+    image: Image
+    face: Face
+    latent: Floats | None = None
+    """A generated face has the latent that it was drawn from. A photo gets one only by projection."""

@@ -36,7 +36,7 @@ class Detection(NamedTuple):
     five_points: Floats
 
 
-class FaceDetector:
+class FaceLocator:
     """Not safe to share between threads."""
 
     def __init__(self) -> None:

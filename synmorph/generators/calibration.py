@@ -10,7 +10,7 @@ import pandas as pd
 from synmorph.arrays import Floats, Image
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.attributes import Portrait
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.faces.pose import PoseEstimator
 from synmorph.generators.directions import PROBE, Directions
 from synmorph.runtime.seeds import derive_rng, derive_seed
@@ -42,7 +42,7 @@ def render_samples(generator: "Generator", mean: Floats, numbers: Sequence[int])
     return w, generator.render(w, [derive_seed("calibration", "noise", number) for number in numbers])
 
 
-def measure(image: Image, detector: FaceDetector, pose_of: PoseEstimator) -> dict[str, float]:
+def measure(image: Image, detector: FaceLocator, pose_of: PoseEstimator) -> dict[str, float]:
     """Nothing where no single face is found."""
     try:
         face = detector.find(image)

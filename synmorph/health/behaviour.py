@@ -12,10 +12,9 @@ from synmorph.backbones.perceptual import PERCEPTUAL
 from synmorph.config.build import Config, Identities, Models
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import QUALITY
-from synmorph.faces.face import NOSE_TIP
+from synmorph.faces.face import NOSE_TIP, FaceImage
 from synmorph.health.check import Check
 from synmorph.identities.base import GENDERS, Candidate, neutral_latent
-from synmorph.morphing.method import Parent
 from synmorph.recognition.protocol import Metric, Recogniser, distance_matrix
 from synmorph.toolkit import Toolkit
 
@@ -26,7 +25,7 @@ TURNS = np.array([(10, 6), (-10, -6), (10, -6), (-10, 6), (10, 6), (-10, -6)])  
 
 
 @dataclass(frozen=True)
-class Suspects:
+class ModelsToCheck:
     """The models to check, besides the generator that draws the test faces."""
 
     recognisers: Sequence[str] = ()
@@ -35,17 +34,17 @@ class Suspects:
     perceptual: Sequence[str] = ()
 
 
-def check_models(toolkit: Toolkit, models: Models, suspects: Suspects) -> list[Check]:
+def check_models(toolkit: Toolkit, models: Models, to_check: ModelsToCheck) -> list[Check]:
     try:
         sitting = _Sitting(toolkit, models)
     except SynmorphError as error:
         return [Check(models.generator, "failed", f"its faces cannot be used: {error}")]
     checks = [sitting.check_generator(models.generator)]
     for names, check in (
-        (suspects.recognisers, sitting.check_recogniser),
-        (suspects.poses, sitting.check_pose),
-        (suspects.quality, sitting.check_quality),
-        (suspects.perceptual, sitting.check_perceptual),
+        (to_check.recognisers, sitting.check_recogniser),
+        (to_check.poses, sitting.check_pose),
+        (to_check.quality, sitting.check_quality),
+        (to_check.perceptual, sitting.check_perceptual),
     ):
         for name in dict.fromkeys(names):
             try:
@@ -66,7 +65,7 @@ class _Sitting:
             directions.edit(w, {"yaw": yaw, "pitch": pitch}) for w, (yaw, pitch) in zip(frontal, TURNS, strict=True)
         ]
         images = toolkit.generator(models.generator).render(np.stack(frontal + turned), range(2 * len(frontal)))
-        photos = [Parent(image, toolkit.detector.find(image)) for image in images]
+        photos = [FaceImage(image, toolkit.face_locator.find(image)) for image in images]
         self.frontal, self.turned = photos[: len(frontal)], photos[len(frontal) :]
 
     def check_generator(self, name: str) -> Check:
@@ -79,7 +78,7 @@ class _Sitting:
         recogniser, photos = self.toolkit.recogniser(name), self.frontal + self._relit
         mated, others = _separation(recogniser, photos)
         yield Check.that(mated < MAX_RATIO * others, name, f"mated distance {mated:.3f}, non-mated {others:.3f}")
-        swapped = _separation(recogniser, [Parent(photo.image[..., ::-1].copy(), photo.face) for photo in photos])
+        swapped = _separation(recogniser, [FaceImage(photo.image[..., ::-1].copy(), photo.face) for photo in photos])
         right, wrong = (near / max(far, 1e-12) for near, far in ((mated, others), swapped))
         detail = f"mated is {right:.2f} of non-mated, and {wrong:.2f} with red and blue swapped"
         # The wrong order costs a good network only a little, so six people are no proof.
@@ -115,15 +114,15 @@ class _Sitting:
         )
 
     @cached_property
-    def _relit(self) -> list[Parent]:
+    def _relit(self) -> list[FaceImage]:
         """The turned photos with less contrast, under a light from one side."""
         side = len(self.turned[0].image)
         slopes = [np.linspace(-70, 70, side)[None, :: 1 - place % 2 * 2, None] for place in range(len(self.turned))]
         images = [(p.image * 0.6 + 40 + slope).clip(0, 255) for p, slope in zip(self.turned, slopes, strict=True)]
-        return [Parent(image.astype(np.uint8), p.face) for image, p in zip(images, self.turned, strict=True)]
+        return [FaceImage(image.astype(np.uint8), p.face) for image, p in zip(images, self.turned, strict=True)]
 
 
-def _separation(recogniser: Recogniser, photos: Sequence[Parent]) -> tuple[float, float]:
+def _separation(recogniser: Recogniser, photos: Sequence[FaceImage]) -> tuple[float, float]:
     """The second half of the photos shows the people of the first."""
     embeddings = np.asarray(recogniser.embed([recogniser.crop(photo.image, photo.face) for photo in photos]))
     return _mated_and_not(embeddings, recogniser.metric)

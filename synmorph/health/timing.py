@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from synmorph.config.build import Config
+from synmorph.faces.face import FaceImage
 from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.identities.inspection import inspect
 from synmorph.io.png import encode_png
-from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.morphing.method import METHODS, ParentPair
 from synmorph.pipeline.plan import Plan
 from synmorph.toolkit import Toolkit
 
@@ -21,7 +22,7 @@ def worker_seconds(toolkit: Toolkit, config: Config, plan: Plan) -> float:
     """On one worker, without the time that storage takes."""
     latents = np.stack([neutral_latent(toolkit, config, Candidate("female", number)) for number in range(2)])
     images = toolkit.generator(config.models.generator).render(latents, [0, 1])
-    a, b = (Parent(image, toolkit.detector.find(image), w) for image, w in zip(images, latents, strict=True))
+    a, b = (FaceImage(image, toolkit.face_locator.find(image), w) for image, w in zip(images, latents, strict=True))
     encode = _seconds(lambda: encode_png(a.image, None, config.compress))
     render = _seconds(lambda: inspect(toolkit, config, latents, [0, 1], passport=True)) / len(latents)
     total = render * sum(RENDERS[kind] * count for kind, count in ({"base": plan.identities} | plan.mated).items())
@@ -29,7 +30,7 @@ def worker_seconds(toolkit: Toolkit, config: Config, plan: Plan) -> float:
     def morph(method: str, steps: int) -> float:
         mipgan = config.morphs.mipgan.model_copy(update={"steps": steps})
         short = config.model_copy(update={"morphs": config.morphs.model_copy(update={"mipgan": mipgan})})
-        return _seconds(lambda: METHODS.load(method, toolkit, short, [Couple(a, b, 0.5)]))
+        return _seconds(lambda: METHODS.load(method, toolkit, short, [ParentPair(a, b, 0.5)]))
 
     for method, count in plan.morphs.items():
         each = morph(method, 0)

@@ -7,10 +7,10 @@ import numpy as np
 
 from synmorph.arrays import Floats
 from synmorph.config.build import Config
-from synmorph.datasets.manifest import Row
+from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.shard import Shard
 from synmorph.identities.inspection import POSE, Sample, inspect, passport_fault
-from synmorph.identities.separation import Crowd, UnreachableDiversity
+from synmorph.identities.separation import KnownFaces, UnreachableDiversity
 from synmorph.runtime.seeds import derive_rng, derive_seed
 from synmorph.toolkit import Toolkit
 
@@ -32,11 +32,13 @@ class Candidate(NamedTuple):
         return f"{config.models.generator}-{config.seed}-{self.gender[0]}{self.number:06d}"
 
 
-def render_candidate(toolkit: Toolkit, config: Config, shard: Shard, candidate: Candidate, crowd: Crowd | None) -> None:
+def render_candidate(
+    toolkit: Toolkit, config: Config, shard: Shard, candidate: Candidate, known: KnownFaces | None
+) -> None:
     """Write a shard under CANDIDATES, with the candidate if it passes the checks. The registry decides on it next."""
-    if sample := _passport_photo(toolkit, config, candidate, crowd, shard.rejections):
+    if sample := _passport_photo(toolkit, config, candidate, known, shard.rejections):
         identity = candidate.identity(config)
-        row = Row(
+        row = ManifestRow(
             id=f"{identity}-base",
             kind="base",
             identity=identity,
@@ -49,7 +51,7 @@ def render_candidate(toolkit: Toolkit, config: Config, shard: Shard, candidate: 
 
 
 def _passport_photo(
-    toolkit: Toolkit, config: Config, candidate: Candidate, crowd: Crowd | None, rejections: Counter[str]
+    toolkit: Toolkit, config: Config, candidate: Candidate, known: KnownFaces | None, rejections: Counter[str]
 ) -> Sample | None:
     from synmorph.identities.steering import steer  # a driver never waits for torch
 
@@ -60,10 +62,10 @@ def _passport_photo(
             fault: str | None = sample
             break
         fault = passport_fault(toolkit, config, sample.image, sample.face)
-        crowded = crowd is not None and not crowd.has_room_for(sample.embedding)
+        crowded = known is not None and not known.has_room_for(sample.embedding)
         if moves_left and (fault == POSE or (crowded and not fault)):
             rejections["base: steered"] += 1
-            latent = steer(toolkit, config, sample, seed, crowd if crowded else None)
+            latent = steer(toolkit, config, sample, seed, known if crowded else None)
         elif fault:
             break
         else:

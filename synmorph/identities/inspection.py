@@ -47,7 +47,7 @@ def inspect(
     accepted: dict[int, tuple[Face, Image]] = {}
     for place, image in enumerate(images):
         try:
-            face = toolkit.detector.find(image, alone=True)
+            face = toolkit.face_locator.find(image, alone=True)
             if passport and (fault := passport_fault(toolkit, config, image, face)):
                 results[place] = fault
             else:

@@ -6,8 +6,8 @@ from pathlib import Path
 from synmorph.arrays import Floats
 from synmorph.config.build import Config
 from synmorph.errors import FailureToAcquire, SynmorphError
+from synmorph.faces.acquisition import acquire
 from synmorph.faces.photo import photos_in
-from synmorph.morphing.photos import acquire
 from synmorph.recognition.operating_points import read_thresholds
 from synmorph.recognition.protocol import unit
 from synmorph.toolkit import Toolkit
@@ -18,7 +18,7 @@ class UnreachableDiversity(SynmorphError):
 
 
 @dataclass(frozen=True)
-class Crowd:
+class KnownFaces:
     """The faces that a candidate must keep its distance from."""
 
     embeddings: Floats
@@ -39,7 +39,7 @@ def separation(toolkit: Toolkit, config: Config) -> tuple[float, list[Floats]]:
     avoided = []
     for file in photos_in(Path(settings.avoid)) if settings.avoid else ():
         try:
-            photo = acquire(toolkit, file, str(file))
+            photo = acquire(toolkit.face_locator, file, str(file))
         except FailureToAcquire as failure:  # passing over it would leave that person unprotected
             raise UnreachableDiversity(f"In identities.avoid, {failure} Mend or remove that photo.") from failure
         avoided.append(recogniser.embed([recogniser.crop(photo.image, photo.face)])[0])

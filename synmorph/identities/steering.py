@@ -14,8 +14,8 @@ from synmorph.datasets.side_tables import LATENTS
 from synmorph.generators.generator import resize
 from synmorph.generators.sketch import SIDE
 from synmorph.identities.inspection import Sample
-from synmorph.identities.separation import Crowd, UnreachableDiversity
-from synmorph.morphing.likeness import crop, placement
+from synmorph.identities.separation import KnownFaces, UnreachableDiversity
+from synmorph.morphing.losses import crop, placement
 from synmorph.recognition.network import RecognitionNetwork
 from synmorph.runtime.seeds import derive_rng
 from synmorph.toolkit import Toolkit
@@ -26,25 +26,25 @@ SOFTNESS = 0.03  # neighbours this much less similar than the nearest push 1/e a
 MARGIN = 0.025  # of similarity, since a sketch promises more than its render keeps. More blurs the face.
 
 
-def steer(toolkit: Toolkit, config: Config, sample: Sample, seed: int, crowd: Crowd | None) -> Floats:
-    """A latent near the sample's, whose face looks straight ahead and is further from the crowd, if one is given."""
-    latent = _repel(toolkit, config, sample, seed, crowd) if crowd else sample.vectors[LATENTS]
+def steer(toolkit: Toolkit, config: Config, sample: Sample, seed: int, known: KnownFaces | None) -> Floats:
+    """A latent near the sample's, whose face looks straight ahead and is further from the known, if one is given."""
+    latent = _repel(toolkit, config, sample, seed, known) if known else sample.vectors[LATENTS]
     directions, pose = toolkit.directions(config.models), toolkit.pose(config.models.pose)(sample.image, sample.face)
     foreseen, slack = directions.predict(latent), config.passport.max_angle / 2
     angles = {"yaw": pose.yaw, "pitch": pose.pitch}
     return directions.edit(latent, {name: foreseen[name] - seen for name, seen in angles.items() if abs(seen) > slack})
 
 
-def _repel(toolkit: Toolkit, config: Config, sample: Sample, seed: int, crowd: Crowd) -> Floats:
+def _repel(toolkit: Toolkit, config: Config, sample: Sample, seed: int, known: KnownFaces) -> Floats:
     """Gauss-Newton steps on the nearest neighbours' similarity, which leave the attributes as they are."""
     generator, recogniser = toolkit.generator(config.models.generator), toolkit.recogniser(config.models.recogniser)
     if not isinstance(recogniser, RecognitionNetwork):
         raise UnreachableDiversity(
             f"Steering needs gradients, and {config.models.recogniser} gives none. Set identities.steering=0."
         )
-    freedom, others = toolkit.once(_freedom, toolkit, config.models), generator.tensor(crowd.embeddings)
+    freedom, others = toolkit.once(_freedom, toolkit, config.models), generator.tensor(known.embeddings)
     place = placement(recogniser, sample.image, sample.face, SIDE)[None]
-    limit = 1 - crowd.min_distance - MARGIN
+    limit = 1 - known.min_distance - MARGIN
 
     w = generator.tensor(sample.vectors[LATENTS][None]).requires_grad_()
     rendered = resize(recogniser.batch([sample.image]), SIDE) / 127.5 - 1

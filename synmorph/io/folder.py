@@ -77,13 +77,13 @@ class Folder:
         with suppress(FileNotFoundError):
             (self._fs.delete_dir if kind == fs.FileType.Directory else self._fs.delete_file)(self._path(name))
 
-    def read_table(self, name: str) -> pa.Table:
+    def read_parquet(self, name: str) -> pa.Table:
         try:
             return pq.ParquetFile(pa.BufferReader(self.read(name))).read(use_threads=False)
         except (pa.ArrowException, OSError) as error:
             raise SynmorphError(f"{self}/{name} is missing or damaged: {error}") from error
 
-    def write_table(self, name: str, table: pa.Table) -> None:
+    def write_parquet(self, name: str, table: pa.Table) -> None:
         buffer = pa.BufferOutputStream()
         pq.write_table(table, buffer, compression="zstd")
         self.write(name, buffer.getvalue())

@@ -4,22 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from synmorph.arrays import Floats, Image
-from synmorph.faces.face import Face
+from synmorph.faces.face import FaceImage
 from synmorph.runtime.catalogue import Catalogue, Entry
 
 
 @dataclass(frozen=True)
-class Parent:
-    image: Image
-    face: Face
-    latent: Floats | None = None
-    """Known for a generated face. A photo gets one by projection, for the methods that need it."""
-
-
-@dataclass(frozen=True)
-class Couple:
-    a: Parent
-    b: Parent
+class ParentPair:
+    a: FaceImage
+    b: FaceImage
     alpha: float
     """The share of `b`."""
     seed: int = 0
@@ -50,4 +42,4 @@ METHODS: Catalogue[list[Morph]] = Catalogue(
         "mipgan": Entry("synmorph.morphing.methods.mipgan:morph"),
     },
 )
-"""Each target takes a `Toolkit`, a `Config` and a sequence of couples, and gives a morph for each."""
+"""Each target takes a `Toolkit`, a `Config` and a sequence of pairs, and gives a morph for each."""

@@ -3,30 +3,20 @@
 from synmorph.arrays import Image
 from synmorph.backbones.perceptual import PERCEPTUAL
 from synmorph.config.build import GENERATIVE, Config
-from synmorph.errors import FailureToAcquire
 from synmorph.faces import locator
-from synmorph.faces.photo import Photo, read_photo
+from synmorph.faces.face import FaceImage
 from synmorph.generators.catalogue import GENERATORS
-from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.morphing.method import METHODS, ParentPair
 from synmorph.recognition.catalogue import recogniser_models
 from synmorph.toolkit import Toolkit
 
 
-def acquire(toolkit: Toolkit, photo: Photo, name: str) -> Parent:
-    """Read a photo and find its face. A failure starts with `name`."""
-    try:
-        image = read_photo(photo)
-        return Parent(image, toolkit.detector.find(image))
-    except FailureToAcquire as failure:
-        raise type(failure)(f"{name}: {failure}.") from failure
-
-
-def morph_photos(toolkit: Toolkit, config: Config, method: str, a: Parent, b: Parent, alpha: float) -> Image:
+def morph_photos(toolkit: Toolkit, config: Config, method: str, a: FaceImage, b: FaceImage, alpha: float) -> Image:
     if method in GENERATIVE:
         from synmorph.morphing.projection import project
 
         a, b = project(toolkit, config, [a, b])
-    return METHODS.load(method, toolkit, config, [Couple(a, b, alpha, config.seed)])[0].image
+    return METHODS.load(method, toolkit, config, [ParentPair(a, b, alpha, config.seed)])[0].image
 
 
 def morphing_models(config: Config) -> list[str]:

@@ -10,10 +10,9 @@ from torch import Tensor
 from synmorph.arrays import Floats, Image
 from synmorph.config.build import Config
 from synmorph.faces.alignment import invert, similarity_transform, transform_points, warp_crop
-from synmorph.faces.face import Face
+from synmorph.faces.face import Face, FaceImage
 from synmorph.morphing.descent import descend
-from synmorph.morphing.likeness import Critic
-from synmorph.morphing.method import Parent
+from synmorph.morphing.losses import LossNetworks
 from synmorph.morphing.warp import blend
 from synmorph.runtime.devices import in_batches
 from synmorph.toolkit import Toolkit
@@ -29,13 +28,13 @@ def framing(face: Face, side: int) -> Floats:
     return similarity_transform(points, FFHQ_EYES_AND_MOUTH * side)
 
 
-def framed(parent: Parent, side: int, latent: Floats | None = None) -> Parent:
+def framed(parent: FaceImage, side: int, latent: Floats | None = None) -> FaceImage:
     transform = framing(parent.face, side)
     image = warp_crop(parent.image, transform, (side, side), cv2.BORDER_REPLICATE)
-    return Parent(image, Face(transform_points(parent.face.landmarks, transform)), latent)
+    return FaceImage(image, Face(transform_points(parent.face.landmarks, transform)), latent)
 
 
-def unframed(image: Image, photo: Parent) -> Image:
+def unframed(image: Image, photo: FaceImage) -> Image:
     """A generated square laid over the photo that it stands for, fading out towards its edge."""
     side, size = len(image), photo.image.shape[1::-1]
     back = invert(framing(photo.face, side))
@@ -44,21 +43,21 @@ def unframed(image: Image, photo: Parent) -> Image:
     return blend(photo.image, warp_crop(image, back, (size[0], size[1]), cv2.BORDER_REPLICATE), weight)
 
 
-def project(toolkit: Toolkit, config: Config, photos: Sequence[Parent]) -> list[Parent]:
+def project(toolkit: Toolkit, config: Config, photos: Sequence[FaceImage]) -> list[FaceImage]:
     """The photos in the generator's framing, each with its latent after `morphs.projection_steps` steps."""
     return in_batches(lambda batch: _project(toolkit, config, batch), photos, toolkit.device)
 
 
-def _project(toolkit: Toolkit, config: Config, photos: Sequence[Parent]) -> list[Parent]:
+def _project(toolkit: Toolkit, config: Config, photos: Sequence[FaceImage]) -> list[FaceImage]:
     generator, steps = toolkit.generator(config.models.generator), config.morphs.projection_steps
     parents = [framed(photo, generator.resolution) for photo in photos]
-    critic = Critic(toolkit, config.morphs.mipgan)
-    target, placements = critic.of_parents(parents), critic.placements(parents)
+    networks = LossNetworks(toolkit, config.morphs.mipgan)
+    target, placements = networks.of_parents(parents), networks.placements(parents)
     start = np.tile(toolkit.directions(config.models).mean, (len(parents), 1))
     mean = generator.styles(start)
 
     def loss(images: Tensor, w: Tensor) -> Tensor:
-        seen = critic.of(images, placements)
+        seen = networks.of(images, placements)
         perceptual, identity, structure = seen.against(target)
         pixels = (seen.pixels - target.pixels).abs().mean((1, 2, 3))
         straying = (w - mean).square().mean((1, 2))  # far from the mean, images fit better and look less like faces

@@ -8,7 +8,8 @@ from scipy.interpolate import LinearNDInterpolator
 
 from synmorph.arrays import Floats, Image
 from synmorph.faces.alignment import invert, reduction, shrink, similarity_transform, transform_points
-from synmorph.morphing.method import Couple, Parent
+from synmorph.faces.face import FaceImage
+from synmorph.morphing.method import ParentPair
 
 CELLS = 160  # across a window. The map is exact on this grid and bilinear within a cell, which is far cheaper.
 RING = 1.5  # how far around the face the warp reaches, in face radii
@@ -48,7 +49,7 @@ class Mesh:
         )
         self.grid = np.stack(np.meshgrid(xs, ys), axis=-1)
 
-    def warp(self, *sources: tuple[Parent, Floats]) -> list[tuple[Image, Floats]]:
+    def warp(self, *sources: tuple[FaceImage, Floats]) -> list[tuple[Image, Floats]]:
         """Each parent moved onto the shape, given the transform that lays it over the output.
 
         With each comes where its photo had pixels: 1 well inside, falling to 0 at its edge.
@@ -61,7 +62,7 @@ class Mesh:
             for (parent, place), move in zip(sources, np.split(field, len(sources), axis=-1), strict=True)
         ]
 
-    def _sample(self, parent: Parent, place: Floats, points: Floats) -> tuple[Image, Floats]:
+    def _sample(self, parent: FaceImage, place: Floats, points: Floats) -> tuple[Image, Floats]:
         factor, place = reduction(place)
         image = shrink(parent.image, factor)
         points = transform_points(points, invert(place)).astype(np.float32)
@@ -87,25 +88,25 @@ def ring(shape: Floats) -> Floats:
     return centre + radius * np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def lay_over(guest: Parent, host: Parent) -> Floats:
+def lay_over(guest: FaceImage, host: FaceImage) -> Floats:
     """The rotation, scale and shift that put the guest's face on the host's."""
     return similarity_transform(guest.face.landmarks, host.face.landmarks)
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """A couple in one frame: that of the host, the parent with the larger share."""
+    """A pair in one frame: that of the host, the parent with the larger share."""
 
-    host: Parent
-    guest: Parent
+    host: FaceImage
+    guest: FaceImage
     share: float
     """The guest's."""
 
     @classmethod
-    def of(cls, couple: Couple) -> "Overlay":
-        if couple.host == "a":
-            return cls(couple.a, couple.b, couple.alpha)
-        return cls(couple.b, couple.a, 1 - couple.alpha)
+    def of(cls, pair: ParentPair) -> "Overlay":
+        if pair.host == "a":
+            return cls(pair.a, pair.b, pair.alpha)
+        return cls(pair.b, pair.a, 1 - pair.alpha)
 
     @property
     def shape(self) -> Floats:

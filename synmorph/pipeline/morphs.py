@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from synmorph.config.build import GENERATIVE, Config
 from synmorph.datasets.dataset import read_image
-from synmorph.datasets.manifest import RECONSTRUCTED, Row
+from synmorph.datasets.manifest import RECONSTRUCTED, ManifestRow
 from synmorph.datasets.shard import Shard
 from synmorph.datasets.side_tables import LATENTS
-from synmorph.faces.face import Face
+from synmorph.faces.face import Face, FaceImage
 from synmorph.identities.pairs import Pair
 from synmorph.identities.subject import Subject
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.morphing.method import METHODS, ParentPair
 from synmorph.runtime.seeds import derive_seed
 from synmorph.toolkit import Toolkit
 
@@ -28,11 +28,11 @@ def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, p
 
     alpha = config.morphs.alpha
     rows = [_morph_row(method, a.row, b.row) for a, b in pairs]
-    couples = [
-        Couple(parents[a.row.id], parents[b.row.id], alpha, derive_seed(config.seed, "morph noise", row.id))
+    parent_pairs = [
+        ParentPair(parents[a.row.id], parents[b.row.id], alpha, derive_seed(config.seed, "morph noise", row.id))
         for (a, b), row in zip(pairs, rows, strict=True)
     ]
-    for row, morph in zip(rows, METHODS.load(method, toolkit, config, couples), strict=True):
+    for row, morph in zip(rows, METHODS.load(method, toolkit, config, parent_pairs), strict=True):
         image, background = morph.image, {"a": row.parent_a, "b": row.parent_b, None: None}[morph.background]
         if reframe:  # or its size would give the label away
             image, background = unframed(image, stored[str(row.parent_a)]), row.parent_a
@@ -61,11 +61,11 @@ def reconstruct(toolkit: Toolkit, config: Config, shard: Shard, subject: Subject
     shard.commit()
 
 
-def _parent(folder: Folder, subject: Subject) -> Parent:
-    return Parent(read_image(folder, subject.row.path), Face(subject.landmarks.astype(float)), subject.latent)
+def _parent(folder: Folder, subject: Subject) -> FaceImage:
+    return FaceImage(read_image(folder, subject.row.path), Face(subject.landmarks.astype(float)), subject.latent)
 
 
-def _morph_row(method: str, a: Row, b: Row) -> Row:
+def _morph_row(method: str, a: ManifestRow, b: ManifestRow) -> ManifestRow:
     return replace(
         a,
         id=f"{method}-{a.id}+{b.id}",

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import PositiveFloat
 
-from synmorph.config.settings import Section, validate
 from synmorph.errors import SynmorphError
 from synmorph.io.files import write_file
+from synmorph.io.settings import Section, validate
 from synmorph.io.text import read_text
 
 SHIPPED = Path(__file__).with_name("operating_points.json")

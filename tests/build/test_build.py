@@ -31,7 +31,7 @@ def reread(tiny_dataset, manifest, toolkit):
     """Each bona fide image's face and embedding, from its stored file alone."""
     sface, found = toolkit.recogniser("sface"), {}
     for key, path in manifest.query("label == 'bonafide' and kind != 'control'")["path"].items():
-        face = toolkit.detector.find(image := np.array(PIL.Image.open(tiny_dataset / path)))
+        face = toolkit.face_locator.find(image := np.array(PIL.Image.open(tiny_dataset / path)))
         found[key] = Portrait(image, face), landmark_pose(face), sface.embed([sface.crop(image, face)])[0]
     return found
 

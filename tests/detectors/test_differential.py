@@ -5,15 +5,16 @@ from sklearn.svm import SVC
 from synmorph.config.build import Config
 from synmorph.detectors.detector import Examples, make_detector
 from synmorph.detectors.methods.lmfd import demorph
+from synmorph.faces.acquisition import acquire
 from synmorph.io.folder import Folder
-from synmorph.morphing.photos import acquire, morph_photos
+from synmorph.morphing.photos import morph_photos
 
 
 @pytest.fixture(scope="module")
 def trio(toolkit, portraits):
     """Two people and their morph."""
-    a, b = (acquire(toolkit, portrait, "portrait") for portrait in portraits[:2])
-    return a, b, acquire(toolkit, morph_photos(toolkit, Config(), "opencv", a, b, 0.5), "morph")
+    a, b = (acquire(toolkit.face_locator, portrait, "portrait") for portrait in portraits[:2])
+    return a, b, acquire(toolkit.face_locator, morph_photos(toolkit, Config(), "opencv", a, b, 0.5), "morph")
 
 
 def score(detector, image, probe):

@@ -11,7 +11,7 @@ import safetensors.numpy
 from synmorph.api.scoring import score
 from synmorph.detectors.model import TRUST, load_model, read_model_info
 from synmorph.errors import SynmorphError
-from synmorph.morphing.photos import acquire
+from synmorph.faces.acquisition import acquire
 from tests.detector_models import write_tiny_models
 
 
@@ -56,7 +56,10 @@ def test_trials_keep_their_columns_and_rows(models, photos, run, tmp_path):
 
 @pytest.mark.parametrize("which", [0, 1])
 def test_a_batch_changes_no_score(which, models, portraits, toolkit):
-    model, parents = load_model(models[which], toolkit), [acquire(toolkit, one, "portrait") for one in portraits]
+    model, parents = (
+        load_model(models[which], toolkit),
+        [acquire(toolkit.face_locator, one, "portrait") for one in portraits],
+    )
     prepared = [model.prepare(parent, parents[0]) for parent in parents * 2]
     np.testing.assert_allclose(model.score(prepared), [model.score([one])[0] for one in prepared], atol=1e-5)
 

@@ -43,7 +43,7 @@ def test_an_outside_recogniser_gets_the_same_figures_through_trials(run, tiny_da
     embeddings = {}
     for path in {*trials["image"], *trials["probe"]}:
         image = np.array(PIL.Image.open(path))
-        embeddings[path] = dlib.embed([dlib.crop(image, toolkit.detector.find(image))])[0]
+        embeddings[path] = dlib.embed([dlib.crop(image, toolkit.face_locator.find(image))])[0]
     trials["dlib"] = [distance(embeddings[a], embeddings[b], "euclidean") for a, b in trials[["image", "probe"]].values]
     write_table(trials, tmp_path / "t.csv")
     (tmp_path / "frs.json").write_text('{"dlib": [0.513, false]}')

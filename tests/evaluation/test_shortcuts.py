@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from synmorph.datasets.manifest import Row, to_table
+from synmorph.datasets.manifest import ManifestRow, to_table
 from synmorph.evaluation.shortcuts import COLUMNS, audit, surface_traits
 
 
@@ -24,7 +24,7 @@ def test_the_audit_finds_a_planted_leak_and_no_other(leak, spoil):
     rng, rows, traits, sizes = np.random.default_rng(0), [], {}, {}
     for number in range(400):
         morph = {"kind": "morph", "label": "morph", "method": "ubo"} if number % 2 else {"kind": "base"}
-        rows.append(row := Row(id=str(number), identity=str(number // 4), source="", **morph))
+        rows.append(row := ManifestRow(id=str(number), identity=str(number // 4), source="", **morph))
         image = noise(rng)
         if number % 2:
             spoil(image)

@@ -11,7 +11,7 @@ from synmorph.recognition.protocol import distance
 
 def embed(toolkit, image):
     sface, image = toolkit.recogniser("sface"), read_photo(image)
-    return sface.embed([sface.crop(image, toolkit.detector.find(image))])[0]
+    return sface.embed([sface.crop(image, toolkit.face_locator.find(image))])[0]
 
 
 @pytest.mark.parametrize(
@@ -35,25 +35,25 @@ def test_the_same_person_is_found_however_framed(toolkit, portraits, reframe):
 )
 def test_a_turned_scan_says_how_to_turn_it(toolkit, portraits, turns, advice):
     with pytest.raises(FailureToAcquire, match=advice):
-        toolkit.detector.find(np.rot90(portraits[0], turns).copy())
+        toolkit.face_locator.find(np.rot90(portraits[0], turns).copy())
 
 
 @pytest.mark.parametrize("shape", [(600, 400), (1, 1), (1, 3000), (3000, 2)])
 def test_a_blank_image_is_a_failure_to_acquire(toolkit, shape):
     with pytest.raises(FailureToAcquire, match="no face"):
-        toolkit.detector.find(np.full((*shape, 3), 200, np.uint8))
+        toolkit.face_locator.find(np.full((*shape, 3), 200, np.uint8))
 
 
 def test_two_faces_are_refused_unless_one_is_background(toolkit, portraits):
     with pytest.raises(FailureToAcquire, match="more than one face"):
-        toolkit.detector.find(np.hstack(portraits[:2]))
+        toolkit.face_locator.find(np.hstack(portraits[:2]))
     scene = np.pad(portraits[0], ((0, 0), (0, 342), (0, 0)))
     scene[:342, 1024:] = portraits[1][::3, ::3]
     assert distance(embed(toolkit, scene), embed(toolkit, portraits[0])) < 0.02
 
 
 def test_glasses_closed_eyes_and_side_light_are_seen(toolkit, portraits):
-    image, face = portraits[0], toolkit.detector.find(portraits[0])
+    image, face = portraits[0], toolkit.face_locator.find(portraits[0])
     plain = Portrait(image, face)
     bridged = cv2.line(image.copy(), *np.rint(face.eyes).astype(int).tolist(), (20, 20, 20), 8)
     assert plain.bridge_edge < 10 < Portrait(bridged, face).bridge_edge

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from synmorph.faces.alignment import ARCFACE_TEMPLATE, invert, similarity_transform, transform_points, warp_crop
 from synmorph.faces.face import Face
 from synmorph.faces.pose import MODEL, landmark_pose
-from synmorph.morphing.likeness import crop
+from synmorph.morphing.losses import crop
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 angles = st.floats(-40, 40)

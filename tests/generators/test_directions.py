@@ -34,9 +34,9 @@ def test_our_light_direction_moves_light_more_and_identity_less_than_theirs(tool
         light = drift = 0
         for w in people:
             images = generator.render(np.stack([w - step, w + step]), [0, 0])
-            left, right = (measure(image, toolkit.detector, toolkit.pose("landmarks"))["light"] for image in images)
+            left, right = (measure(image, toolkit.face_locator, toolkit.pose("landmarks"))["light"] for image in images)
             light += abs(right - left)
-            drift += distance(*sface.embed([sface.crop(image, toolkit.detector.find(image)) for image in images]))
+            drift += distance(*sface.embed([sface.crop(image, toolkit.face_locator.find(image)) for image in images]))
         return drift / light
 
     ours = DIRECTIONS.edit(people[0], {"light": 1}) - people[0]

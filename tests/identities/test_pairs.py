@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synmorph.config.build import load_config
-from synmorph.datasets.manifest import Row
+from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.splits import assign_splits, split_sizes
 from synmorph.identities.pairs import nearest_pairs, pair_count, pair_up
 from synmorph.identities.subject import Subject
@@ -30,7 +30,8 @@ def test_a_subject_whose_nearest_is_taken_goes_down_its_ranking():
 def test_most_similar_takes_the_nearest_pairs_of_all_groups():
     embeddings = np.random.default_rng(0).standard_normal((20, 8))
     rows = [
-        Row(id=f"{n:02d}", kind="base", identity=str(n), split="test", gender="fm"[n % 2], source="") for n in range(20)
+        ManifestRow(id=f"{n:02d}", kind="base", identity=str(n), split="test", gender="fm"[n % 2], source="")
+        for n in range(20)
     ]
     subjects = [Subject(row, None, embedding) for row, embedding in zip(rows, embeddings, strict=True)]
     allowed = [(a, b) for a, b in itertools.combinations(subjects, 2) if a.row.gender == b.row.gender]

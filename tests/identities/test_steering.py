@@ -7,7 +7,7 @@ from synmorph.faces.pose import landmark_pose
 from synmorph.generators.directions import Directions
 from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.identities.inspection import inspect
-from synmorph.identities.separation import Crowd
+from synmorph.identities.separation import KnownFaces
 from synmorph.identities.steering import steer
 from synmorph.recognition.protocol import distance, unit
 from tests.conftest import TINY
@@ -21,9 +21,9 @@ def test_steering_finds_room_and_keeps_the_attributes(toolkit):
 
     own, other = (neutral_latent(toolkit, config, Candidate("male", number)) for number in (0, 2))
     sample = look(own)
-    crowd = Crowd(unit(look((own + other) / 2).embedding[None]), 0.5)
-    steered = steer(toolkit, config, sample, 0, crowd)
-    assert not crowd.has_room_for(sample.embedding) and crowd.has_room_for(look(steered).embedding)
+    known = KnownFaces(unit(look((own + other) / 2).embedding[None]), 0.5)
+    steered = steer(toolkit, config, sample, 0, known)
+    assert not known.has_room_for(sample.embedding) and known.has_room_for(look(steered).embedding)
     for name in ("age", "gender", "smile", "glasses"):
         assert directions.predict(steered)[name] == pytest.approx(directions.predict(own)[name], abs=0.01)
 
@@ -38,7 +38,7 @@ def test_no_identity_resembles_an_avoided_person(tiny_dataset, run, toolkit, tmp
             toolkit.recogniser("sface"),
             map(dataset.image, dataset.manifest.query("kind == 'base'")["path"]),
         )
-        return sface.embed([sface.crop(image, toolkit.detector.find(image)) for image in images])
+        return sface.embed([sface.crop(image, toolkit.face_locator.find(image)) for image in images])
 
     # The same seed would give these very people again.
     known, photos = synmorph.Dataset(tiny_dataset), tmp_path / "photos"

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import synmorph
 from synmorph.config.build import Config, load_config
-from synmorph.faces.face import Face
+from synmorph.faces.acquisition import acquire
+from synmorph.faces.face import Face, FaceImage
 from synmorph.identities.base import Candidate, neutral_latent
-from synmorph.morphing.method import METHODS, Couple, Parent
+from synmorph.morphing.method import METHODS, ParentPair
 from synmorph.morphing.methods import mipgan
 from synmorph.morphing.ms_ssim import ms_ssim
-from synmorph.morphing.photos import acquire
 from synmorph.morphing.projection import project
 from synmorph.morphing.warp import IN_PLACE, Mesh, Window, ring
 from synmorph.recognition.protocol import distance
@@ -26,12 +26,15 @@ landmark_methods = pytest.mark.parametrize("method", ["ubo", "opencv"])
 @pytest.fixture(scope="module")
 def men(toolkit, portraits):
     latents = [neutral_latent(toolkit, Config(), Candidate("male", number)) for number in (0, 2)]
-    return [replace(acquire(toolkit, image, ""), latent=w) for image, w in zip(portraits[2:], latents, strict=True)]
+    return [
+        replace(acquire(toolkit.face_locator, image, ""), latent=w)
+        for image, w in zip(portraits[2:], latents, strict=True)
+    ]
 
 
 def distances(toolkit, image, others, name="dlib"):
     judge = toolkit.recogniser(name)
-    embeddings = judge.embed([judge.crop(one, toolkit.detector.find(one)) for one in (image, *others)])
+    embeddings = judge.embed([judge.crop(one, toolkit.face_locator.find(one)) for one in (image, *others)])
     return distance(embeddings[:1], embeddings[1:], judge.metric)
 
 
@@ -43,7 +46,7 @@ def test_the_warp_takes_each_landmark_to_its_place(seed, width, height):
     source = (lattice + rng.uniform(-0.004, 0.004, (68, 2))) * (width, height)
     target = source * rng.uniform(0.95, 1.05) + rng.uniform(-3, 3, 2)
     ys, xs = np.mgrid[:height, :width].astype(np.float32)
-    ruler = Parent(np.dstack([xs, ys, xs]), Face(source))
+    ruler = FaceImage(np.dstack([xs, ys, xs]), Face(source))
     [(warped, _)] = Mesh(target, ring(target), Window(0, 0, width, height)).warp((ruler, IN_PLACE))
     found = cv2.remap(warped, target[None].astype(np.float32), None, cv2.INTER_LINEAR)[0, :, :2]
     assert np.abs(found - source).max() < 0.7
@@ -77,8 +80,8 @@ def test_photos_of_unlike_size_and_framing_give_the_same_face(toolkit, portraits
 def test_coinciding_landmarks_leave_no_hole(toolkit, men, method):
     closed = men[0].face.landmarks.copy()
     closed[[65, 66, 67]] = closed[[63, 62, 61]]
-    parent = Parent(np.full_like(men[0].image, 180), Face(closed))
-    [morph] = METHODS.load(method, toolkit, Config(), [Couple(parent, replace(parent, face=Face(closed + 9)), 0.5)])
+    parent = FaceImage(np.full_like(men[0].image, 180), Face(closed))
+    [morph] = METHODS.load(method, toolkit, Config(), [ParentPair(parent, replace(parent, face=Face(closed + 9)), 0.5)])
     assert (morph.image == 180).all()
 
 
@@ -89,28 +92,33 @@ def test_ubo_takes_nothing_from_outside_the_guests_face(toolkit, men):
     )
     inside = cv2.dilate(cv2.fillConvexPoly(np.zeros((1024, 1024), np.uint8), outline, 1), np.ones((25, 25)))
     painted = replace(guest, image=np.where(inside[..., None], guest.image, np.uint8([255, 0, 255])))
-    usual, other = METHODS.load("ubo", toolkit, Config(), [Couple(host, guest, 0.5), Couple(host, painted, 0.5)])
+    usual, other = METHODS.load(
+        "ubo", toolkit, Config(), [ParentPair(host, guest, 0.5), ParentPair(host, painted, 0.5)]
+    )
     assert np.abs(usual.image.astype(int) - other.image).max() <= 8
     assert np.array_equal(usual.image[:60], host.image[:60]) and usual.background == "a"
 
 
 def test_mipgan_comes_nearer_to_both_parents_than_the_mean_latent(toolkit, men):
     config, parents = Config(), [man.image for man in men]
-    [start], [end] = (METHODS.load(name, toolkit, config, [Couple(*men, 0.5)]) for name in ("latent", "mipgan"))
+    [start], [end] = (METHODS.load(name, toolkit, config, [ParentPair(*men, 0.5)]) for name in ("latent", "mipgan"))
     before, after = (distances(toolkit, morph.image, parents, "sface") for morph in (start, end))
     assert after.max() < before.max() and after.mean() < before.mean() - 0.01
 
 
 def test_mipgans_loss_for_a_pair_does_not_depend_on_its_batch(toolkit, men):
-    settings, couples = Config().morphs.mipgan, [Couple(*men, 0.5), Couple(*men[::-1], 0.3)]
-    critic = mipgan.Critic(toolkit, settings)
-    images = critic.recogniser.batch([man.image for man in men]) / 255
-    together = mipgan.objective(critic, settings, couples)(images, None)
-    assert mipgan.objective(critic, settings, couples[1:])(images[1:], None) == pytest.approx(together[1:], abs=1e-4)
+    settings, pairs = Config().morphs.mipgan, [ParentPair(*men, 0.5), ParentPair(*men[::-1], 0.3)]
+    networks = mipgan.LossNetworks(toolkit, settings)
+    images = networks.recogniser.batch([man.image for man in men]) / 255
+    together = mipgan.objective(networks, settings, pairs)(images, None)
+    assert mipgan.objective(networks, settings, pairs[1:])(images[1:], None) == pytest.approx(together[1:], abs=1e-4)
 
 
 def test_projection_finds_the_face_alike_alone_and_in_a_batch(toolkit, men):
-    config, photo = load_config(settings={"morphs.projection_steps": 6}), acquire(toolkit, men[0].image[:950, 90:], "")
+    config, photo = (
+        load_config(settings={"morphs.projection_steps": 6}),
+        acquire(toolkit.face_locator, men[0].image[:950, 90:], ""),
+    )
     [alone], together = project(toolkit, config, [photo]), project(toolkit, config, [men[1], photo])
     assert np.array_equal(alone.latent, together[1].latent)
     latents = np.stack([toolkit.directions(config.models).mean, alone.latent])

@@ -10,7 +10,7 @@ import torch
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces import mtcnn
 from synmorph.faces.alignment import warp_crop
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.faces.photo import read_photo
 from synmorph.recognition.catalogue import load_recogniser
 from tests.publishers.seeded import face_in, picture
@@ -37,7 +37,7 @@ def facenet(peer, monkeypatch):
 @pytest.fixture
 def portraits(shared_data):
     photos = [read_photo(file) for file in sorted((shared_data / "frll").glob("*/neutral.jpg"))[:3]]
-    return list(zip(photos, map(FaceDetector().find, photos), strict=True))
+    return list(zip(photos, map(FaceLocator().find, photos), strict=True))
 
 
 def test_the_box_is_the_publishers(files, published):

@@ -2,7 +2,7 @@ import numpy as np
 
 from synmorph.evaluation import faceqnet
 from synmorph.faces import img2pose
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.generators import stylegan2
 from synmorph.recognition.catalogue import load_recogniser
 from tests.paper_models import write_paper_store
@@ -22,7 +22,7 @@ def test_every_model_works_on_the_seeded_generators_faces(tmp_path, monkeypatch)
     monkeypatch.setenv("SYNMORPH_MODELS", str(tmp_path))
     generator = stylegan2.load()
     images = generator.render(generator.map(normal("people", 2, 512).numpy()), [0, 1])
-    found = list(zip(images, map(FaceDetector().find, images), strict=True))
+    found = list(zip(images, map(FaceLocator().find, images), strict=True))
 
     assert np.abs(img2pose.load()(*found[0])).max() < 45
     quality = faceqnet.load()

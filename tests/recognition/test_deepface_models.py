@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from synmorph.errors import SynmorphError
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.faces.photo import read_photo
 from synmorph.recognition.catalogue import load_recogniser, prepare_recogniser, recogniser_models
 from synmorph.recognition.deepface_models import place_weights
@@ -53,7 +53,7 @@ def test_sface_is_the_network_in_the_stores_file():
 
 def test_people_are_nearest_to_themselves(shared_data):
     photos = [read_photo(file) for file in sorted((shared_data / "frll").glob("*/*.jpg"))[:8]]
-    faces = list(map(FaceDetector().find, photos))
+    faces = list(map(FaceLocator().find, photos))
     for model in MODELS:
         recogniser = load_recogniser(f"deepface:{model}")
         embeddings = recogniser.embed(list(map(recogniser.crop, photos, faces)))

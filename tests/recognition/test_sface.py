@@ -11,7 +11,7 @@ from synmorph.weights import store
 
 @pytest.fixture(scope="module")
 def crops(toolkit, portraits):
-    return [toolkit.recogniser("sface").crop(image, toolkit.detector.find(image)) for image in portraits]
+    return [toolkit.recogniser("sface").crop(image, toolkit.face_locator.find(image)) for image in portraits]
 
 
 def test_it_matches_its_onnx_file(toolkit, crops):

@@ -13,7 +13,7 @@ import pandas as pd
 
 from synmorph.datasets.dataset import Dataset
 from synmorph.errors import FailureToAcquire, SynmorphError
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.faces.photo import read_photo
 from synmorph.io.folder import Folder
 from synmorph.runtime.seeds import derive_rng
@@ -57,7 +57,7 @@ def _tar(dataset: Dataset, rows: pd.DataFrame) -> bytes:
 
 def smdd(dataset: Dataset, rows: pd.DataFrame, out: Folder) -> Iterator[int]:
     """SMDD's folders and names, with a protocol and a box file for each split. Only enrolment images have a place."""
-    detector = FaceDetector()
+    detector = FaceLocator()
     people = pd.concat([rows["identity"].fillna(rows["id"]), rows["identity_b"].dropna()]).unique()
     numbers = {person: f"img{number:06d}" for number, person in enumerate(people)}
     for split, images in rows.groupby("split"):

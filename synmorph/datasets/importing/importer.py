@@ -16,11 +16,11 @@ import numpy as np
 from synmorph.arrays import Image
 from synmorph.datasets.importing.sources import Source, clean_name
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import Row
+from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.alignment import similarity_transform, warp_crop
-from synmorph.faces.locator import FaceDetector
+from synmorph.faces.locator import FaceLocator
 from synmorph.faces.photo import read_photo, upright_size
 from synmorph.io.folder import Folder
 from synmorph.io.png import SourceType, marked_source_type
@@ -57,7 +57,7 @@ class Importer:
     def __init__(self, root: Path, prefix: str, folder: Folder, size: Size | None, info: DatasetInfo) -> None:
         self.root, self.prefix, self.folder, self.size, self.info = root, prefix, folder, size, info
         self._threads = threading.local()
-        self._by_content: dict[str, Row] = {}
+        self._by_content: dict[str, ManifestRow] = {}
         self.stored: set[str] = set()
         self._enrolled: set[str | None] = set()
 
@@ -110,7 +110,7 @@ class Importer:
             say(f"Left out: {rejection}")
         shard.commit()
 
-    def _remember(self, row: Row) -> Row:
+    def _remember(self, row: ManifestRow) -> ManifestRow:
         self._by_content[row.sha256] = row
         self.stored.add(row.id)
         if row.kind == "photo" and row.role == "enrolment":
@@ -122,15 +122,15 @@ class Importer:
         if not self.size:
             return image
         if not hasattr(self._threads, "detector"):
-            self._threads.detector = FaceDetector()
+            self._threads.detector = FaceLocator()
         width, height = self.size
         eyes = np.array([width / 2, 0.45 * height]) + np.array([[-0.125, 0], [0.125, 0]]) * min(width, height)
         transform = similarity_transform(self._threads.detector.find(image).eyes, eyes)
         return warp_crop(image, transform, self.size, cv2.BORDER_REPLICATE)
 
-    def _row(self, source: Source) -> Row:
+    def _row(self, source: Source) -> ManifestRow:
         identity, identity_b = (name and f"{self.prefix}-{name}" for name in (source.identity, source.identity_b))
-        return Row(
+        return ManifestRow(
             id=self._id(source.file),
             label="morph" if source.method else "bonafide",
             kind="morph" if source.method else "photo",

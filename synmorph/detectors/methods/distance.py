@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from synmorph.arrays import Floats, Image
-from synmorph.config.settings import Section
 from synmorph.detectors.detector import Detector
 from synmorph.errors import SynmorphError
-from synmorph.morphing.method import Parent
+from synmorph.faces.face import FaceImage
+from synmorph.io.settings import Section
 from synmorph.recognition.catalogue import prepare_recogniser, recogniser_models
 from synmorph.recognition.protocol import Recogniser, distance
 
@@ -39,12 +39,12 @@ class Distance(Detector):
     def fetch(self) -> None:
         prepare_recogniser(self.settings.recogniser)
 
-    def prepare(self, image: Parent, probe: Parent | None) -> list[Image]:
+    def prepare(self, image: FaceImage, probe: FaceImage | None) -> list[Image]:
         if probe is None:
             raise SynmorphError("A differential detector needs a probe: a trusted live photo of the person.")
         return [self.recogniser.crop(one.image, one.face) for one in (self.suspect(image, probe), probe)]
 
-    def suspect(self, image: Parent, probe: Parent) -> Parent:
+    def suspect(self, image: FaceImage, probe: FaceImage) -> FaceImage:
         """What is compared with the probe."""
         return image
 

@@ -16,8 +16,8 @@ from synmorph.detectors.methods.linear import linear_scores
 from synmorph.detectors.methods.texture import Texture, texture_encoding, traits_of
 from synmorph.detectors.model import SHIPPED, load_model, read_model_info
 from synmorph.errors import SynmorphError
+from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
 
 FLOOR = 0.05
 """Under the distance's log. A very close probe proves much, and a far one little: gates take poor photos."""
@@ -53,7 +53,7 @@ class Fused(Distance):
             raise SynmorphError(f"The setting texture names a {info.detector} model. It needs a texture model.")
         return info.weights_sha256
 
-    def prepare(self, image: Parent, probe: Parent | None) -> Any:
+    def prepare(self, image: FaceImage, probe: FaceImage | None) -> Any:
         return super().prepare(image, probe), traits_of(self.toolkit, image)
 
     def encode(self, prepared: Sequence[Any]) -> Floats:

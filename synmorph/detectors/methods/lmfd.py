@@ -7,8 +7,7 @@ from pydantic import Field
 
 from synmorph.detectors.methods.distance import Comparison, Distance
 from synmorph.faces.alignment import transform_points
-from synmorph.faces.face import Face
-from synmorph.morphing.method import Parent
+from synmorph.faces.face import Face, FaceImage
 from synmorph.morphing.warp import IN_PLACE, Mesh, Window, blend, lay_over, ring
 
 
@@ -25,15 +24,15 @@ class Lmfd(Distance):
     def encoding(self) -> str:
         return f"demorphed-{self.settings.factor}-{self.recogniser.fingerprint}"
 
-    def suspect(self, image: Parent, probe: Parent) -> Parent:
+    def suspect(self, image: FaceImage, probe: FaceImage) -> FaceImage:
         return demorph(image, probe, self.settings.factor)
 
 
-def demorph(image: Parent, probe: Parent, factor: float) -> Parent:
+def demorph(image: FaceImage, probe: FaceImage, factor: float) -> FaceImage:
     """The face that, morphed with a share `factor` of the probe, gives the image. It is cut out with a margin."""
     place = lay_over(probe, image)
     shape = (image.face.landmarks - factor * transform_points(probe.face.landmarks, place)) / (1 - factor)
     window = Window.around(anchors := ring(shape), image.image)
     (document, _), (live, present) = Mesh(shape, anchors, window).warp((image, IN_PLACE), (probe, place))
     rest = cv2.addWeighted(document, 1 / (1 - factor), live, -factor / (1 - factor), 0)
-    return Parent(blend(document, rest, present), Face(shape - (window.left, window.top)))
+    return FaceImage(blend(document, rest, present), Face(shape - (window.left, window.top)))

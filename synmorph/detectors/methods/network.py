@@ -12,13 +12,12 @@ from torch import Tensor
 
 from synmorph.arrays import Floats, Image
 from synmorph.backbones.timm_network import Network
-from synmorph.config.build import Names
-from synmorph.config.settings import Section
 from synmorph.detectors.detector import Arrays, Detector, Examples, History
 from synmorph.detectors.training.augmentation import Augmentation
 from synmorph.faces.alignment import ARCFACE_TEMPLATE, similarity_transform, warp_crop
+from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
+from synmorph.io.settings import Names, Section
 from synmorph.weights import store
 
 Zoom = Annotated[float, Field(ge=0.5, le=8)]
@@ -99,7 +98,7 @@ class NetworkDetector(Detector):
         network = Network(settings.backbone, self.outputs, settings.size, pretrained, settings.weights, settings.detail)
         self.network = network.to(self.toolkit.device)
 
-    def prepare(self, image: Parent, probe: Parent | None) -> Image:
+    def prepare(self, image: FaceImage, probe: FaceImage | None) -> Image:
         size = self.settings.size
         template = ((ARCFACE_TEMPLATE - CENTRE) * self.settings.zoom + CENTRE) * size / 112
         transform = similarity_transform(image.face.five_points, template)

@@ -7,15 +7,14 @@ it leaves in photos. All else is done to both classes alike.
 import numpy as np
 
 from synmorph.detectors.methods.headshot import headshot
-from synmorph.faces.face import Face
+from synmorph.faces.face import Face, FaceImage
 from synmorph.faces.processing import grain, jpeg, resize, retouch, sharpen, smooth, tone
-from synmorph.morphing.method import Parent
 from synmorph.morphing.methods.opencv import dissolve
 from synmorph.morphing.methods.ubo import splice
 from synmorph.morphing.warp import Overlay
 
 
-def stage(first: Parent, second: Parent | None, side: int, rng: np.random.Generator) -> Parent:
+def stage(first: FaceImage, second: FaceImage | None, side: int, rng: np.random.Generator) -> FaceImage:
     """A headshot of `first`, or of its morph with `second`."""
     camera = int(rng.integers(1 << 62))
     photo = _photographed(first, np.random.default_rng(camera), rng)
@@ -25,21 +24,21 @@ def stage(first: Parent, second: Parent | None, side: int, rng: np.random.Genera
         overlay = Overlay(photo, guest, rng.uniform(0.35, 0.5))
         texture = rng.uniform(0.35, 0.55)
         image = splice(overlay, texture) if rng.random() < 0.7 else dissolve(overlay, texture, rng.random() < 0.5)
-        photo = Parent(image, Face(overlay.shape))
+        photo = FaceImage(image, Face(overlay.shape))
     image = photo.image
     for change, chance in ((retouch, 0.03), (sharpen, 0.4), (tone, 0.5), (resize, 0.35), (jpeg, 0.6)):
         image = change(image, rng) if rng.random() < chance else image
-    return headshot(Parent(image, _astray(photo.face, rng)), side)
+    return headshot(FaceImage(image, _astray(photo.face, rng)), side)
 
 
-def _photographed(face: Parent, camera: np.random.Generator, rng: np.random.Generator) -> Parent:
+def _photographed(face: FaceImage, camera: np.random.Generator, rng: np.random.Generator) -> FaceImage:
     """`camera` draws what a camera always does, and `rng` what differs from shot to shot."""
     image = smooth(face.image, camera) if camera.random() < 0.15 else face.image
     if (deviation := camera.uniform(-1, 3)) > 0:
         image = grain(image, rng, deviation)
     for change, chance in ((sharpen, 0.5), (jpeg, 0.3)):
         image = change(image, camera) if camera.random() < chance else image
-    return Parent(image, face.face)
+    return FaceImage(image, face.face)
 
 
 def _astray(face: Face, rng: np.random.Generator) -> Face:

@@ -13,15 +13,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from synmorph.arrays import Floats
 from synmorph.backbones import resnet18
-from synmorph.config.settings import Section
 from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, History, embed_all
 from synmorph.detectors.methods.headshot import headshot
 from synmorph.detectors.methods.linear import fit_linear, linear_scores
 from synmorph.errors import FailureToAcquire
-from synmorph.faces.face import Face
+from synmorph.faces.face import Face, FaceImage
 from synmorph.faces.texture import PLACES, SCALES, texture_traits
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
+from synmorph.io.settings import Section
 from synmorph.runtime.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
@@ -38,7 +37,7 @@ TRAITS = ("traits", np.float32, BANDS + MAPS + 1)
 SITTER = np.dtype([TRAITS, ("image", np.uint8, (STAGE_SIDE, STAGE_SIDE, 3)), ("landmarks", np.float32, (68, 2))])
 
 
-def traits_of(toolkit: Toolkit, photo: Parent) -> Floats:
+def traits_of(toolkit: Toolkit, photo: FaceImage) -> Floats:
     """Those of its headshot, and then how much softer few pixels alone make it."""
     if (eyes := photo.face.inter_eye_distance) < MIN_EYES:
         raise FailureToAcquire(f"The face is too small to judge: {eyes:.0f} px between the eyes, under {MIN_EYES}.")
@@ -46,7 +45,7 @@ def traits_of(toolkit: Toolkit, photo: Parent) -> Floats:
 
 
 @torch.inference_mode()
-def _headshot_traits(toolkit: Toolkit, shown: Parent) -> Floats:
+def _headshot_traits(toolkit: Toolkit, shown: FaceImage) -> Floats:
     """BANDS of them, and then MAPS: the logs of each channel's spread and mean."""
     network = toolkit.once(resnet18.load, toolkit.device, 3)
     pixels = torch.tensor(shown.image[INNER_FACE], device=toolkit.device)[None].permute(0, 3, 1, 2) / 255
@@ -78,14 +77,16 @@ class Texture(Detector):
     def planned_images(self) -> int:
         return round((1 + DEV_SHARE) * self.settings.images)
 
-    def prepare(self, image: Parent, probe: Parent | None) -> np.ndarray:
+    def prepare(self, image: FaceImage, probe: FaceImage | None) -> np.ndarray:
         sitter = headshot(image, STAGE_SIDE)
         return np.array((traits_of(self.toolkit, image), sitter.image, sitter.face.landmarks), SITTER)
 
-    def prepare_to_score(self, image: Parent, probe: Parent | None) -> np.ndarray:
+    def prepare_to_score(self, image: FaceImage, probe: FaceImage | None) -> np.ndarray:
         return np.array((traits_of(self.toolkit, image),), [TRAITS])
 
-    def rehearse(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Examples, Examples]:
+    def synthesise_training_data(
+        self, train: Examples, dev: Examples, seed: int, scratch: Folder
+    ) -> tuple[Examples, Examples]:
         seen, both = itertools.count(1), []
         for split, examples, share in (("train", train, 1), ("dev", dev, DEV_SHARE)):
             count = round(share * self.settings.images)
@@ -114,12 +115,12 @@ class Texture(Detector):
         return linear_scores(vectors, self.arrays)
 
 
-def _staged(examples: Examples, rng: np.random.Generator) -> Iterator[tuple[int, Parent]]:
+def _staged(examples: Examples, rng: np.random.Generator) -> Iterator[tuple[int, FaceImage]]:
     """Without end: each bona fide's person and headshot, and then those of a morph of it."""
     from synmorph.detectors.methods.studio import stage  # scoring never waits for the warp's imports
 
     rows = rng.permutation(examples.sides[0][0])[:MAX_SITTERS]
-    sitters = [Parent(record["image"], Face(record["landmarks"].astype(float))) for record in examples.inputs[rows]]
+    sitters = [FaceImage(record["image"], Face(record["landmarks"].astype(float))) for record in examples.inputs[rows]]
     people = examples.people[rows]
     for first, morphed in itertools.cycle(itertools.product(range(len(rows)), (False, True))):
         alike = (people == people[first]) & (rows != rows[first])

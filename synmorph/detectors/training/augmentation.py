@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from synmorph.arrays import Image
-from synmorph.config.build import Share
-from synmorph.config.settings import Section
 from synmorph.faces.processing import grain, jpeg, print_scan, resize, sharpen, smooth, tone
+from synmorph.io.settings import Section, Share
 
 MAX_SHIFT = 1 / 16  # of the side
 

@@ -21,9 +21,8 @@ from synmorph.arrays import Floats
 from synmorph.datasets.dataset import read_image
 from synmorph.detectors.detector import Detector, Rows
 from synmorph.errors import FailureToAcquire
-from synmorph.faces.face import Face
+from synmorph.faces.face import Face, FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import Parent
 
 CACHE = "cache"
 OPEN_PARTS = 512  # each holds a file descriptor
@@ -41,8 +40,8 @@ class Located(NamedTuple):
     path: str
     landmarks: Floats
 
-    def read(self, folder: Folder) -> Parent:
-        return Parent(read_image(folder, self.path), Face(self.landmarks.reshape(68, 2).astype(float)))
+    def read(self, folder: Folder) -> FaceImage:
+        return FaceImage(read_image(folder, self.path), Face(self.landmarks.reshape(68, 2).astype(float)))
 
 
 @dataclass(frozen=True)

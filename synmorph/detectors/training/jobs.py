@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from synmorph.config.settings import Section
 from synmorph.detectors.detector import Detector, Diverged, Examples, Inputs, decide_all, dev_rates, embed_all
 from synmorph.detectors.model import WEIGHTS, load_model, pack
 from synmorph.detectors.training.inputs import Located, write_part
 from synmorph.io.folder import Folder
+from synmorph.io.settings import Section
 from synmorph.toolkit import Toolkit
 
 RESULT = "result.json"
@@ -19,7 +19,7 @@ SHOWN = 500  # trials of a test set whose vectors are kept, for t-SNE
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class DetectorSpec:
     """A detector without its toolkit, which cannot cross the network."""
 
     kind: type[Detector]
@@ -34,15 +34,15 @@ class Blueprint:
 
 
 def encode(
-    toolkit: Toolkit, blueprint: Blueprint, dataset: Folder, cache: Folder, trials: Mapping[str, Sequence[Located]]
+    toolkit: Toolkit, spec: DetectorSpec, dataset: Folder, cache: Folder, trials: Mapping[str, Sequence[Located]]
 ) -> None:
-    write_part(blueprint.build(toolkit), dataset, cache, trials)
+    write_part(spec.build(toolkit), dataset, cache, trials)
 
 
-def fit(toolkit: Toolkit, blueprint: Blueprint, train: Examples, dev: Examples, seed: int, scratch: Folder) -> None:
+def fit(toolkit: Toolkit, spec: DetectorSpec, train: Examples, dev: Examples, seed: int, scratch: Folder) -> None:
     """Leaves the weights in `scratch`, and then RESULT: the `history` and `dev`'s rates, or an `error`."""
-    detector = blueprint.build(toolkit)
-    train, dev = detector.rehearse(train, dev, seed, scratch)
+    detector = spec.build(toolkit)
+    train, dev = detector.synthesise_training_data(train, dev, seed, scratch)
     result: dict[str, Any]
     try:
         arrays, history = detector.fit(train, dev, seed, scratch)

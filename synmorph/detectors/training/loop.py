@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 import torch
 
-from synmorph.detectors.detector import SEEN, Arrays, Diverged, Examples, History, dev_rates, embed_all, merit
+from synmorph.detectors.detector import SEEN, Arrays, Diverged, Examples, History, dev_rates, embed_all, selection_key
 from synmorph.detectors.methods.network import NetworkDetector, tensors_under
 from synmorph.detectors.model import pack
 from synmorph.io.folder import Folder
@@ -89,8 +89,8 @@ class TrainingLoop:
         self.scratch.write(SEEN, str(images).encode())
 
     def _checks_since_best(self) -> int:
-        merits = [merit(check) for check in self.history]
-        return len(merits) - 1 - merits.index(max(merits)) if merits else 0
+        selection_keys = [selection_key(check) for check in self.history]
+        return len(selection_keys) - 1 - selection_keys.index(max(selection_keys)) if selection_keys else 0
 
     def _save(self, state: Arrays) -> None:
         arrays = state | {f"best.{key}": array for key, array in self.best.items()}

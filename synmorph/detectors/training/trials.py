@@ -10,12 +10,11 @@ from typing import Literal
 import pandas as pd
 from pydantic import PositiveInt
 
-from synmorph.config.build import Names
-from synmorph.config.settings import Section
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.manifest import RECONSTRUCTED
 from synmorph.datasets.trials import differential_trials, single_image_trials, without_lone_controls
 from synmorph.errors import SynmorphError
+from synmorph.io.settings import Names, Section
 
 HASHES = ("image_sha256", "probe_sha256", "parent_a_sha256", "parent_b_sha256")
 

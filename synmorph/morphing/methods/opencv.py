@@ -7,7 +7,7 @@ import numpy as np
 from synmorph.arrays import Floats, Image
 from synmorph.config.build import Config
 from synmorph.faces.face import Face
-from synmorph.morphing.method import Couple, Morph
+from synmorph.morphing.method import Morph, ParentPair
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
 
@@ -15,11 +15,10 @@ HEAD = (1.15, 1.45)  # in inter-eye distances from the face's centre: across, th
 TALLER = 1.1
 
 
-def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
+def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
     keep = config.morphs.keep_backdrop
     return [
-        Morph(dissolve(overlay := Overlay.of(couple), overlay.share, keep), couple.host if keep else None)
-        for couple in couples
+        Morph(dissolve(overlay := Overlay.of(pair), overlay.share, keep), pair.host if keep else None) for pair in pairs
     ]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from synmorph.arrays import Floats, Image
 from synmorph.config.build import Config
 from synmorph.faces.face import BROWS, CHIN, JAW, LEFT_EYE, RIGHT_EYE, Face
-from synmorph.morphing.method import Couple, Morph
+from synmorph.morphing.method import Morph, ParentPair
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
 
@@ -31,12 +31,12 @@ HAIR_CONTRAST = (16, 38)  # grey levels between the parents: below the first is 
 MASK_EYE_DISTANCE = 64  # pixels between the eyes at the scale where masks are drawn
 
 
-def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
+def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
     (shape, texture), morphs = (SHAPE_GAIN, TEXTURE_GAIN) if config.morphs.balance else (1, 1), []
-    for couple in couples:
-        even = Overlay.of(couple)
+    for pair in pairs:
+        even = Overlay.of(pair)
         image = splice(replace(even, share=shape * even.share), texture * even.share)
-        morphs.append(Morph(image, couple.host))
+        morphs.append(Morph(image, pair.host))
     return morphs
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from synmorph.config.build import Config
 from synmorph.faces.processing import FINISHES
-from synmorph.morphing.method import Couple, Morph
+from synmorph.morphing.method import Morph, ParentPair
 from synmorph.morphing.methods.opencv import dissolve
 from synmorph.morphing.methods.ubo import splice
 from synmorph.morphing.warp import Overlay
@@ -16,19 +16,19 @@ SPREAD = 0.15  # of alpha, and of the texture's share around the shape's
 FINISHED = 3 / 8  # as large a share as controls have among the bona fides of a `standard` dataset
 
 
-def morph(toolkit: Toolkit, config: Config, couples: Sequence[Couple]) -> list[Morph]:
-    return [_morph(couple) for couple in couples]
+def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
+    return [_morph(pair) for pair in pairs]
 
 
-def _morph(couple: Couple) -> Morph:
-    rng = derive_rng(couple.seed, "varied")
-    spread = min(SPREAD, couple.alpha, 1 - couple.alpha)
-    couple = replace(couple, alpha=round(couple.alpha + rng.uniform(-spread, spread), 2))
-    overlay = Overlay.of(couple)
+def _morph(pair: ParentPair) -> Morph:
+    rng = derive_rng(pair.seed, "varied")
+    spread = min(SPREAD, pair.alpha, 1 - pair.alpha)
+    pair = replace(pair, alpha=round(pair.alpha + rng.uniform(-spread, spread), 2))
+    overlay = Overlay.of(pair)
     texture = overlay.share * (1 + rng.uniform(-SPREAD, 2 * SPREAD))
     steps = [str(rng.choice(["spliced", "dissolved"]))]
     image = splice(overlay, texture) if steps == ["spliced"] else dissolve(overlay, texture, keep_backdrop=True)
     if rng.random() < FINISHED:
         steps.append(str(rng.choice(list(FINISHES))))
         image = FINISHES[steps[-1]](image, rng)
-    return Morph(image, couple.host, alpha=couple.alpha, processing=", ".join(steps))
+    return Morph(image, pair.host, alpha=pair.alpha, processing=", ".join(steps))

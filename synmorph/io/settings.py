@@ -3,15 +3,24 @@
 import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from synmorph.errors import SynmorphError
 from synmorph.io.text import read_text
 
 MAX_VALUES = 200_000
+
+T = TypeVar("T")
+Names = Annotated[
+    tuple[T, ...],
+    BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
+"""A list, or one string with commas."""
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Section(BaseModel):

@@ -13,9 +13,8 @@ from synmorph.backbones.perceptual import PERCEPTUAL
 from synmorph.config.build import Mipgan
 from synmorph.errors import SynmorphError
 from synmorph.faces.alignment import invert, reduction
-from synmorph.faces.face import Face
+from synmorph.faces.face import Face, FaceImage
 from synmorph.generators.generator import resize
-from synmorph.morphing.method import Parent
 from synmorph.morphing.ms_ssim import ms_ssim
 from synmorph.recognition.network import RecognitionNetwork
 from synmorph.toolkit import Toolkit
@@ -38,7 +37,7 @@ class Appearance:
         return torch.stack(layers).sum(0), identity, 1 - ms_ssim(self.pixels, target.pixels)
 
 
-class Critic:
+class LossNetworks:
     def __init__(self, toolkit: Toolkit, settings: Mipgan) -> None:
         recogniser = toolkit.recogniser(settings.recogniser)
         if not isinstance(recogniser, RecognitionNetwork):
@@ -47,11 +46,11 @@ class Critic:
         self.perceptual = toolkit.load(PERCEPTUAL, settings.perceptual)
         self.size = settings.size
 
-    def placements(self, parents: Sequence[Parent]) -> Floats:
+    def placements(self, parents: Sequence[FaceImage]) -> Floats:
         return np.stack([placement(self.recogniser, parent.image, parent.face, self.size) for parent in parents])
 
     @torch.no_grad()
-    def of_parents(self, parents: Sequence[Parent]) -> Appearance:
+    def of_parents(self, parents: Sequence[FaceImage]) -> Appearance:
         """The parents must be framed as the generator frames a face."""
         return self.of(self.recogniser.batch([parent.image for parent in parents]) / 255, self.placements(parents))
 
