@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from synmorph.actors.features import gather_features
 from synmorph.actors.identities import BASE, choose_identities
 from synmorph.actors.pool import Pool
-from synmorph.config.build import GENERATIVE, Config, MatedKind
+from synmorph.config.build import Config
 from synmorph.datasets.dataset import Dataset, rows_of
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.shard import Shard, finished_shards, read_shard
@@ -19,6 +19,7 @@ from synmorph.identities.base import CANDIDATES
 from synmorph.identities.controls import render_controls
 from synmorph.identities.mated import render_mated
 from synmorph.identities.pairs import Pair, draw_parents, method_cap, pair_up
+from synmorph.identities.settings import MatedKind
 from synmorph.identities.subject import Subject
 from synmorph.io.folder import Folder
 from synmorph.pipeline.morphs import reconstruct, render_morphs
@@ -89,8 +90,8 @@ class Build:
         # The longest shards go first, so that the workers finish together.
         for method in sorted(self.config.morphs.methods, key=lambda name: name != "mipgan"):
             pairs = every[: method_cap(self.config, method, len(subjects), len(every))]
-            pairs = self._projected(pairs) if method in GENERATIVE else pairs
-            size = self.config.morphs.mipgan.batch if method == "mipgan" else PAIRS_PER_SHARD
+            pairs = self._projected(pairs) if self.config.method(method).needs_latents else pairs
+            size = self.config.method(method).batch
             shards = {f"morph-{method}-{at:07d}": (method, pairs[at : at + size]) for at in range(0, len(pairs), size)}
             stages.append(Stage(f"Morphs ({method})", render_morphs, shards, weigh=lambda _, batch: len(batch)))
         self._run(*stages, *beside)
@@ -108,7 +109,7 @@ class Build:
         """Once, before the first real work. The test faces take a generator, which landmark morphs of photos lack."""
         if not self.unchecked:
             return iter(())
-        self.unchecked, models, losses = False, self.config.models, self.config.morphs.mipgan
+        self.unchecked, models, losses = False, self.config.models, self.config.morphs.projection
         optimising = losses.perceptual in self.info.models
         to_check = ModelsToCheck(
             recognisers=[models.recogniser, *[losses.recogniser] * optimising],

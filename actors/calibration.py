@@ -7,11 +7,10 @@ import pandas as pd
 
 from synmorph.actors.pool import Pool
 from synmorph.arrays import Floats, Image
-from synmorph.config.build import Models
 from synmorph.datasets.card import thumbnail
 from synmorph.generators import calibration
 from synmorph.runtime.progress import progress
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import Models, Toolkit
 
 BATCH = 8
 

@@ -12,6 +12,7 @@ from synmorph.actors.launcher import cluster_address, ray_session
 from synmorph.actors.resources import Resources
 from synmorph.errors import SynmorphError
 from synmorph.io.folder import PARTIAL, Folder
+from synmorph.runtime.executor import Resource
 from synmorph.runtime.progress import say
 
 if TYPE_CHECKING:
@@ -87,7 +88,9 @@ class Pool(ExitStack):
         [(_, result)] = self.map(job, [arguments])
         return result
 
-    def map(self, job: Callable[..., R], tasks: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, R]]:
+    def map(
+        self, job: Callable[..., R], tasks: Iterable[tuple[Any, ...]], resource: Resource = Resource.GPU_SHARE
+    ) -> Iterator[tuple[int, R]]:
         """Queue `job(toolkit, *task)` for each task now. The iterator gives each place and result as it finishes.
 
         Waiting on any iterator works through the whole queue in order, so no worker idles between two maps.

@@ -22,13 +22,13 @@ import typer
 
 from synmorph.arrays import Image
 from synmorph.cli.output import print_table
-from synmorph.config.build import GENERATIVE
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.trials import differential_trials, single_image_trials
 from synmorph.detectors.model import SHIPPED, load_model
 from synmorph.evaluation.error_rates import error_rates
 from synmorph.faces.acquisition import acquire
 from synmorph.io.tables import write_table
+from synmorph.morphing.catalogue import METHODS
 from synmorph.runtime.devices import dedicate_process
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
@@ -111,7 +111,8 @@ def main(
                 )
 
     if out:
-        write_table((rows := pd.concat(scored))[~rows["type"].isin(GENERATIVE)], out)
+        generative = [name for name in METHODS if METHODS.target(name).needs_latents]
+        write_table((rows := pd.concat(scored))[~rows["type"].isin(generative)], out)
     table, thresholds = [], {one.name: one.threshold for one in models}
     for (name, size), rows in pd.concat(scored).drop(columns="group").groupby(["model", "size"], sort=False):
         for kind, part in error_rates(rows, threshold=thresholds[name], allow_reversed=True)["types"].items():

@@ -13,9 +13,9 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.formparsers import MultiPartParser
 
-from synmorph.config.build import GENERATIVE
 from synmorph.errors import FailureToAcquire, SynmorphError
-from synmorph.morphing.method import METHODS
+from synmorph.morphing.catalogue import METHODS
+from synmorph.runtime.executor import Resource
 from synmorph.serve.engines import MorphRequest, ScoreRequest, Verdict, detectors_of
 from synmorph.serve.guard import ASSETS, Guard
 from synmorph.serve.monitoring import Monitor
@@ -99,7 +99,7 @@ def _work(service: Service, queues: Mapping[str, Queue], monitor: Monitor) -> AP
         if form.method not in METHODS:
             raise HTTPException(422, f"method: Choose from {', '.join(METHODS)}.")
         request = MorphRequest(await form.a.read(), await form.b.read(), form.method, form.alpha, form.distances)
-        if form.method in GENERATIVE:
+        if service.morphing.method(form.method).resource is not Resource.CORE:
             with queues["generate"].place():
                 file = await queues["generate"].ask(request)
         else:

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
 from synmorph.arrays import Image
-from synmorph.config.build import GENERATIVE
 from synmorph.detectors.model import ModelInfo, load_model, read_model_info
 from synmorph.errors import SynmorphError
 from synmorph.faces.acquisition import acquire
-from synmorph.io.png import SourceType, encode_png
+from synmorph.io.png import encode_png
 from synmorph.io.settings import Share
-from synmorph.morphing.method import METHODS, ParentPair
+from synmorph.morphing.method import ParentPair
 from synmorph.recognition.protocol import distance
 from synmorph.serve.settings import Service
 from synmorph.toolkit import Toolkit
@@ -115,21 +114,12 @@ class Morpher(Engine[MorphRequest, MorphFile]):
 
     def finish(self, group: tuple[str, bool], pairs: list[ParentPair]) -> list[MorphFile]:
         method, measured = group
-        generative = method in GENERATIVE
-        morphs = METHODS.load(
-            method, self.toolkit, self.service.morphing, self._projected(pairs) if generative else pairs
-        )
-        mark = SourceType.GENERATED if generative else SourceType.COMPOSITE
+        morpher = self.service.morphing.photo_morpher(method)
+        mark = morpher.method.source_type
         return [
             MorphFile(encode_png(morph.image, mark), self._distances(morph.image, pair) if measured else [])
-            for morph, pair in zip(morphs, pairs, strict=True)
+            for morph, pair in zip(morpher.morph(self.toolkit, pairs), pairs, strict=True)
         ]
-
-    def _projected(self, pairs: list[ParentPair]) -> list[ParentPair]:
-        from synmorph.morphing.projection import project
-
-        parents = iter(project(self.toolkit, self.service.morphing, [p for c in pairs for p in (c.a, c.b)]))
-        return [replace(pair, a=next(parents), b=next(parents)) for pair in pairs]
 
     def _distances(self, image: Image, pair: ParentPair) -> list[float]:
         recogniser = self.toolkit.recogniser(self.service.morphing.models.recogniser)

@@ -6,7 +6,7 @@ from fastapi import UploadFile
 from pydantic import BaseModel, Field
 
 from synmorph.io.settings import Section, Share
-from synmorph.morphing.method import METHODS
+from synmorph.morphing.catalogue import METHODS
 
 DISTANCES = ("X-Distance-A", "X-Distance-B")
 

@@ -1,33 +1,47 @@
-"""The models of one process, on one device, each loaded when it is first used."""
+"""The models that a process can load, and the setting that names those of a build."""
 
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from synmorph.config.build import Models
 from synmorph.errors import SynmorphError
 from synmorph.faces.locator import FaceLocator
 from synmorph.faces.pose import POSE_ESTIMATORS, PoseEstimator
 from synmorph.generators.catalogue import GENERATORS
-from synmorph.generators.directions import PROBE, Directions
+from synmorph.generators.directions import Directions
+from synmorph.io.settings import Section
 from synmorph.recognition.catalogue import load_recogniser
 from synmorph.recognition.protocol import Recogniser
-from synmorph.runtime.catalogue import Catalogue
+from synmorph.runtime.model_cache import ModelCache
 
 if TYPE_CHECKING:
     from synmorph.generators.generator import Generator
 
-T = TypeVar("T")
-
 _threads = threading.local()
 
 
-class Toolkit:
-    """Not safe to share between threads."""
+class Models(Section):
+    generator: str = "mobilestylegan"
+    directions: str | None = None
+    """A file from `synmorph calibrate directions`. By default, the shipped one for the FFHQ generators."""
+    recogniser: str = "sface"
+    """Keeps identities apart, keeps mated samples close, and pairs subjects."""
+    pose: str = "landmarks"
 
-    def __init__(self, device: str = "cpu") -> None:
-        self.device = device
-        self._loaded: dict[tuple[Any, ...], Any] = {}
+
+@dataclass(frozen=True, eq=False)
+class FaceModels:
+    """The models that draw a generated face and check it."""
+
+    generator: "Generator"
+    directions: Directions
+    locator: FaceLocator
+    pose: PoseEstimator
+    recogniser: Recogniser
+
+
+class Toolkit(ModelCache):
+    """Every job gets its worker's toolkit, and takes from it the models that it passes on."""
 
     @property
     def face_locator(self) -> FaceLocator:
@@ -45,24 +59,22 @@ class Toolkit:
     def directions(self, models: Models) -> Directions:
         return self.once(_directions, self.generator(models.generator), models.directions)
 
-    def load(self, catalogue: Catalogue[T], name: str) -> T:
-        return self.once(catalogue.load, name, self.device)
+    def face_models(self, models: Models) -> FaceModels:
+        return self.once(self._face_models, models)
 
-    def once(self, make: Callable[..., T], *arguments: Any) -> T:
-        key = (make, *arguments)
-        if key not in self._loaded:
-            self._loaded[key] = make(*arguments)
-        return self._loaded[key]
+    def _face_models(self, models: Models) -> FaceModels:
+        generator, recogniser = self.generator(models.generator), self.recogniser(models.recogniser)
+        return FaceModels(generator, self.directions(models), self.face_locator, self.pose(models.pose), recogniser)
 
 
 def shared_toolkit(device: str) -> Toolkit:
-    """For calls from Python, which would otherwise load the models every time. Each thread has its own."""
+    """Return this thread's toolkit, so that calls from Python do not load the models every time."""
     return vars(_threads).setdefault(device, Toolkit(device))
 
 
 def _directions(generator: "Generator", path: str | None) -> Directions:
     directions = Directions.read(path)
-    if not directions.fit_mapping(generator.map(PROBE)[0]):
+    if not directions.fit_mapping(generator.mapping_fingerprint()):
         raise SynmorphError(
             "The latent directions were fitted for another generator. "
             "Run `synmorph calibrate directions`, and name its file in the setting models.directions."

@@ -7,7 +7,7 @@ import torch
 from synmorph import SynmorphError
 from synmorph.config.build import load_config
 from synmorph.faces.face import FaceImage
-from synmorph.morphing.method import METHODS, ParentPair
+from synmorph.morphing.method import ParentPair
 from synmorph.recognition.protocol import distance
 from synmorph.runtime.devices import choose_device, in_batches
 from synmorph.toolkit import Toolkit
@@ -45,13 +45,12 @@ def test_embeddings_agree_within_the_registrys_slack(gpu, toolkit, portraits, na
 
 @pytest.mark.gpu
 def test_mipgan_optimises_a_batch(gpu, portraits):
-    from synmorph.morphing.projection import project
 
     config = load_config()
-    a, b, c, d = project(gpu, config, [FaceImage(image, gpu.face_locator.find(image)) for image in portraits])
+    a, b, c, d = config.projection.project(gpu, [FaceImage(image, gpu.face_locator.find(image)) for image in portraits])
     sface, morphs = (
         gpu.recogniser("sface"),
-        METHODS.load("mipgan", gpu, config, [ParentPair(a, b, 0.5), ParentPair(c, d, 0.5)]),
+        config.method("mipgan").morph(gpu, [ParentPair(a, b, 0.5), ParentPair(c, d, 0.5)]),
     )
     images = [morphs[1].image, c.image, d.image]
     embeddings = sface.embed([sface.crop(image, gpu.face_locator.find(image)) for image in images])

@@ -3,9 +3,8 @@ import json
 import onnx
 
 from synmorph.backbones.perceptual import PERCEPTUAL
-from synmorph.config.build import Models
 from synmorph.health.behaviour import ModelsToCheck, check_models
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import Models, Toolkit
 from synmorph.weights import store
 
 

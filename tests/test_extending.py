@@ -9,17 +9,16 @@ import numpy as np
 import pytest
 
 import synmorph
-from synmorph.config.build import Models
 from synmorph.detectors.detector import DETECTORS, make_detector
 from synmorph.detectors.model import save_model
 from synmorph.faces.processing import smooth
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.health.behaviour import ModelsToCheck, check_models
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import METHODS
+from synmorph.morphing.catalogue import METHODS
 from synmorph.recognition.catalogue import RECOGNISERS
 from synmorph.runtime.catalogue import Entry
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import Models, Toolkit
 
 PAGE = Path(__file__).parents[1] / "docs" / "extending.md"
 CATALOGUES = {"METHODS": METHODS, "DETECTORS": DETECTORS, "GENERATORS": GENERATORS, "RECOGNISERS": RECOGNISERS}

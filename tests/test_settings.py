@@ -71,7 +71,7 @@ def test_the_presets_have_their_sizes():
         ("synmorph.cli.main", "torch ray numpy"),
         ("synmorph.api.morphing synmorph.api.verifying synmorph.api.metrics", "torch ray"),
         (
-            "synmorph.morphing.methods.mipgan synmorph.generators.stylegan2 synmorph.recognition.dlib_resnet",
+            "synmorph.morphing.losses synmorph.generators.stylegan2 synmorph.recognition.dlib_resnet",
             "ray dlib faiss",
         ),
     ],

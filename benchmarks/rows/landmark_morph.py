@@ -7,7 +7,7 @@ from scipy.spatial import Delaunay
 from benchmarks.bench import Bench, Result, in_turns
 from synmorph.arrays import Image
 from synmorph.config.build import load_config
-from synmorph.morphing.method import METHODS, ParentPair
+from synmorph.morphing.method import ParentPair
 
 
 def landmark_morph(bench: Bench) -> list[Result]:
@@ -16,7 +16,7 @@ def landmark_morph(bench: Bench) -> list[Result]:
 
     def race(interpolation: int) -> list[float]:
         baseline = lambda: [by_triangles(pair, interpolation) for pair in pairs]  # noqa: E731
-        return in_turns(baseline, lambda: METHODS.load("opencv", bench.toolkit, config, pairs), 7, len(pairs))
+        return in_turns(baseline, lambda: config.method("opencv").morph(bench.toolkit, pairs), 7, len(pairs))
 
     return [
         Result("A landmark morph", "ms", *race(cv2.INTER_CUBIC), "both bicubic"),

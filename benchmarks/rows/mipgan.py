@@ -7,7 +7,7 @@ from filelock import FileLock, Timeout
 from benchmarks.bench import CONFIG, Bench, Result, seconds
 from synmorph.config.build import Config, load_config
 from synmorph.morphing.losses import LossNetworks
-from synmorph.morphing.method import METHODS, Morph, ParentPair
+from synmorph.morphing.method import Morph, ParentPair
 from synmorph.morphing.methods.mipgan import objective
 from synmorph.recognition.protocol import distance
 
@@ -20,14 +20,14 @@ def mipgan(bench: Bench) -> list[Result]:
     published = keep_baseline(bench, pairs)
     ours: list[Morph] = []
     _morph(bench, _config(steps=1), pairs[0])
-    spent = seconds(lambda: ours.extend(METHODS.load("mipgan", bench.toolkit, _config(**OURS), pairs))) / PAIRS
+    spent = seconds(lambda: ours.extend(_config(**OURS).method("mipgan").morph(bench.toolkit, pairs))) / PAIRS
     start, short = (
         [seconds(lambda n=steps: _morph(bench, _published(n), pairs[0])) for _ in range(3)][-1]
         for steps in (0, TIMED_STEPS)
     )
     before, theirs, reached = (
         np.mean([_judge(bench, pair, morph) for pair, morph in zip(pairs, morphs, strict=True)], axis=0)
-        for morphs in (METHODS.load("latent", bench.toolkit, CONFIG, pairs), published, ours)
+        for morphs in (CONFIG.method("latent").morph(bench.toolkit, pairs), published, ours)
     )
     note = (
         f"{(before[0] - reached[0]) / (before[0] - theirs[0]):.1%} of the baseline's fall in loss; "
@@ -65,14 +65,14 @@ def _published(steps: int) -> Config:
 
 
 def _morph(bench: Bench, config: Config, pair: ParentPair) -> Morph:
-    return METHODS.load("mipgan", bench.toolkit, config, [pair])[0]
+    return config.method("mipgan").morph(bench.toolkit, [pair])[0]
 
 
 @torch.no_grad()
 def _judge(bench: Bench, pair: ParentPair, morph: Morph) -> tuple[float, float]:
     """MIPGAN's own loss at full size, and dlib's distance to the farther parent."""
     toolkit, settings = bench.toolkit, _published(0).morphs.mipgan
-    networks, dlib = LossNetworks(toolkit, settings), toolkit.recogniser("dlib")
+    networks, dlib = LossNetworks.load(toolkit, settings), toolkit.recogniser("dlib")
     loss = objective(networks, settings, [pair])(networks.recogniser.batch([morph.image]) / 255, torch.empty(0))
     images = (morph.image, pair.a.image, pair.b.image)
     embeddings = dlib.embed([dlib.crop(image, toolkit.face_locator.find(image)) for image in images])

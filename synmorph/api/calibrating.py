@@ -8,7 +8,6 @@ import pandas as pd
 from synmorph.actors.calibration import latent_space, survey
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.config.build import Models
 from synmorph.datasets.card import contact_sheet
 from synmorph.errors import SynmorphError
 from synmorph.faces import locator
@@ -18,6 +17,7 @@ from synmorph.generators.catalogue import GENERATORS
 from synmorph.generators.directions import Directions
 from synmorph.io.files import write_file
 from synmorph.io.tables import numbers, read_table, refuse
+from synmorph.toolkit import Models
 from synmorph.weights import store
 
 SHEET, SHEETS = 48, 12

@@ -4,7 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from synmorph.config.build import Identities
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.importing.importer import Importer, Size, common_size, synthetic_mark
 from synmorph.datasets.importing.layouts import people_prefix, read_layout, read_listing
@@ -13,6 +12,7 @@ from synmorph.datasets.info import INFO, DatasetInfo
 from synmorph.datasets.publish import publish
 from synmorph.datasets.shard import PARTS
 from synmorph.errors import SynmorphError
+from synmorph.identities.settings import Identities
 from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
 from synmorph.io.png import SourceType

@@ -5,10 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from synmorph.config.build import Config
 from synmorph.datasets.info import DatasetInfo
 from synmorph.evaluation import published
 from synmorph.evaluation.plots import map_figure
 from synmorph.evaluation.report import Report, percent
+from synmorph.io.settings import validate
 from synmorph.recognition.catalogue import RECOGNISERS
 
 RATES = {"mmpmr": "MMPMR", "prodavg_mmpmr": "ProdAvg-MMPMR", "fmmpmr": "FMMPMR", "rmmr": "RMMR"}
@@ -17,13 +19,14 @@ PANELS = 4  # MAP matrices in a row
 
 def in_the_loss(info: DatasetInfo, method: str, recogniser: str) -> bool:
     """Whether synmorph optimised this method's morphs for this recogniser, or for another with its weights."""
-    if not info.config or method not in info.config["morphs"]["methods"]:
+    config = validate(Config, info.config or {})
+    if not info.config or method not in config.morphs.methods:
         return False
-    if method != "mipgan" and not (method == "latent" and info.imported):  # photos are projected with that loss
-        return False
-    names = (info.config["morphs"]["mipgan"]["recogniser"], recogniser)
-    optimised, judged = (RECOGNISERS[name].models[0] if name in RECOGNISERS else name for name in names)
-    return optimised == judged
+    return _weights_of(recogniser) in map(_weights_of, config.loss_recognisers(method, of_photos=bool(info.imported)))
+
+
+def _weights_of(recogniser: str) -> str:
+    return RECOGNISERS[recogniser].models[0] if recogniser in RECOGNISERS else recogniser
 
 
 def report_attacks(report: Report, summary: dict[str, Any] | None, info: DatasetInfo, sotamd: bool) -> None:

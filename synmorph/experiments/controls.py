@@ -17,7 +17,7 @@ from synmorph.evaluation.error_rates import error_rates
 from synmorph.experiments.results import ResultRow, interval
 from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.morphing.photos import morph_photos
+from synmorph.morphing.method import ParentPair
 from synmorph.toolkit import Toolkit
 
 SELF_MORPH_PEOPLE = 50
@@ -86,8 +86,10 @@ def score_self_morphs(
             image, probe, other = (one.read(dataset) if one else None for one in case)
             if image is None or (probe is None and loaded[0].differential):
                 continue
-            morphs = [morph_photos(toolkit, Config(), "ubo", image, mate, 0.5) for mate in (image, other) if mate]
-            shown = [image, *(FaceImage(morph, toolkit.face_locator.find(morph)) for morph in morphs)]
+            morphs = (
+                Config().method("ubo").morph(toolkit, [ParentPair(image, mate, 0.5) for mate in (image, other) if mate])
+            )
+            shown = [image, *(FaceImage(morph.image, toolkit.face_locator.find(morph.image)) for morph in morphs)]
             for model, row in zip(loaded, scores[:, place], strict=True):
                 row[: len(shown)] = model.score([model.prepare(one, probe) for one in shown])
         except FailureToAcquire:

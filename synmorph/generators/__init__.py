@@ -1,1 +1,1 @@
-"""Face generators, the directions in their latent space, and projection into it."""
+"""Face generators, and the directions in their latent space."""

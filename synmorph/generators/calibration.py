@@ -12,7 +12,7 @@ from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.locator import FaceLocator
 from synmorph.faces.pose import PoseEstimator
-from synmorph.generators.directions import PROBE, Directions
+from synmorph.generators.directions import Directions
 from synmorph.runtime.seeds import derive_rng, derive_seed
 
 if TYPE_CHECKING:
@@ -29,16 +29,16 @@ MIN_SAMPLES = 20
 
 def prior(generator: "Generator") -> tuple[Floats, Floats, Floats]:
     """The mapped probe, and the mean and principal components of W."""
-    w = generator.map(derive_rng("prior").standard_normal((PRIOR_SAMPLES, 512)))
+    w = generator.sample(derive_rng("prior"), PRIOR_SAMPLES)
     variances, axes = np.linalg.eigh(np.cov(w.T))
     components = (axes * np.sqrt(variances.clip(0))).T[::-1][:COMPONENTS]
-    return generator.map(PROBE)[0], w.mean(0), components.astype(np.float32)
+    return generator.mapping_fingerprint(), w.mean(0), components.astype(np.float32)
 
 
 def render_samples(generator: "Generator", mean: Floats, numbers: Sequence[int]) -> tuple[Floats, list[Image]]:
     """The same face for the same number, so that labels given once stay valid."""
-    z = np.stack([derive_rng("calibration", number).standard_normal(512) for number in numbers])
-    w = mean + TRUNCATION * (generator.map(z) - mean)
+    drawn = np.vstack([generator.sample(derive_rng("calibration", number), 1) for number in numbers])
+    w = mean + TRUNCATION * (drawn - mean)
     return w, generator.render(w, [derive_seed("calibration", "noise", number) for number in numbers])
 
 

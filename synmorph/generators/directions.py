@@ -11,12 +11,9 @@ import numpy as np
 
 from synmorph.arrays import Floats
 from synmorph.errors import SynmorphError
-from synmorph.runtime.seeds import derive_rng
 
 SHIPPED = Path(__file__).with_name("ffhq_directions.npz")
 SHRINKAGE = 2  # stands in for the variance beyond the stored components
-PROBE = derive_rng("mapping fingerprint").standard_normal((1, 512))
-"""Where a mapping network sends this latent tells it from every other."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Directions:
         return file.getvalue()
 
     def fit_mapping(self, mapped_probe: Floats) -> bool:
-        """Whether they were made for the mapping network that sends PROBE there."""
+        """Say whether they were made for the generator whose `mapping_fingerprint` this is."""
         return np.allclose(mapped_probe, self.mapped_probe, atol=0.02)
 
     def truncate(self, w: Floats, psi: float) -> Floats:

@@ -10,12 +10,15 @@ from torch import Tensor, nn
 from synmorph.arrays import Floats, Image
 from synmorph.generators.mapping import W_DIM, MappingNetwork
 from synmorph.runtime.devices import in_batches
+from synmorph.runtime.seeds import derive_rng
 
 Sketch = Callable[[Tensor], Tensor]
 
 
 class Generator(nn.Module, ABC):
     mapping: MappingNetwork
+    latent_size: int = W_DIM
+    """How many values a latent has, in Z and in W."""
     resolution: int
     noise_sizes: tuple[int, ...]
     """The side of each layer's noise map."""
@@ -47,7 +50,7 @@ class Generator(nn.Module, ABC):
 
     def styles(self, w: Floats) -> Tensor:
         """(N, style_slots, 512), from latents in W or in W+, flat or not."""
-        return self.tensor(w).reshape(len(w), -1, W_DIM).expand(-1, self.style_slots, -1)
+        return self.tensor(w).reshape(len(w), -1, self.latent_size).expand(-1, self.style_slots, -1)
 
     def noise(self, seeds: Sequence[int]) -> list[Tensor]:
         """One standard normal (N, 1, side, side) map per layer. An image's noise depends on its own seed alone."""
@@ -60,6 +63,14 @@ class Generator(nn.Module, ABC):
     def map(self, z: Floats) -> Floats:
         """(N, 512) in Z to (N, 512) in W, with no truncation."""
         return self.mapping(self.tensor(z)).cpu().numpy()
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        """Draw `count` latents in W from the distribution that the generator was trained on."""
+        return self.map(rng.standard_normal((count, self.latent_size)))
+
+    def mapping_fingerprint(self) -> Floats:
+        """Return one fixed sample, which tells this mapping network from every other."""
+        return self.sample(derive_rng("mapping fingerprint"), 1)[0]
 
     @torch.inference_mode()
     def render(self, w: Floats, seeds: Sequence[int]) -> list[Image]:

@@ -9,14 +9,15 @@ import numpy as np
 
 from synmorph.arrays import Floats
 from synmorph.backbones.perceptual import PERCEPTUAL
-from synmorph.config.build import Config, Identities, Models
+from synmorph.config.build import Config
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import QUALITY
 from synmorph.faces.face import NOSE_TIP, FaceImage
 from synmorph.health.check import Check
 from synmorph.identities.base import GENDERS, Candidate, neutral_latent
+from synmorph.identities.settings import Identities
 from synmorph.recognition.protocol import Metric, Recogniser, distance_matrix
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import Models, Toolkit
 
 ALIKE = Identities(truncation=0.65)  # even a network that is fed wrongly tells very unlike faces apart
 PEOPLE = 3  # of each gender

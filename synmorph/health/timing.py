@@ -10,7 +10,7 @@ from synmorph.faces.face import FaceImage
 from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.identities.inspection import inspect
 from synmorph.io.png import encode_png
-from synmorph.morphing.method import METHODS, ParentPair
+from synmorph.morphing.method import MorphMethod, ParentPair
 from synmorph.pipeline.plan import Plan
 from synmorph.toolkit import Toolkit
 
@@ -27,17 +27,10 @@ def worker_seconds(toolkit: Toolkit, config: Config, plan: Plan) -> float:
     render = _seconds(lambda: inspect(toolkit, config, latents, [0, 1], passport=True)) / len(latents)
     total = render * sum(RENDERS[kind] * count for kind, count in ({"base": plan.identities} | plan.mated).items())
 
-    def morph(method: str, steps: int) -> float:
-        mipgan = config.morphs.mipgan.model_copy(update={"steps": steps})
-        short = config.model_copy(update={"morphs": config.morphs.model_copy(update={"mipgan": mipgan})})
-        return _seconds(lambda: METHODS.load(method, toolkit, short, [ParentPair(a, b, 0.5)]))
+    def time_one(method: MorphMethod) -> float:
+        return _seconds(lambda: method.morph(toolkit, [ParentPair(a, b, 0.5)]))
 
-    for method, count in plan.morphs.items():
-        each = morph(method, 0)
-        if method == "mipgan":
-            cycle = config.morphs.mipgan.exact_every
-            each += (morph(method, cycle) - each) * config.morphs.mipgan.steps / cycle
-        total += count * each
+    total += sum(count * config.method(name).seconds(time_one) for name, count in plan.morphs.items())
     return total + plan.images * encode
 
 

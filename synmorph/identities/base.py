@@ -80,7 +80,7 @@ def neutral_latent(toolkit: Toolkit, config: Config, candidate: Candidate) -> Fl
     generator = toolkit.generator(config.models.generator)
     rng = derive_rng(config.seed, "base", *candidate)
     for _ in range(MAX_DRAWS // DRAWS):
-        draws = directions.truncate(generator.map(rng.standard_normal((DRAWS, 512))), settings.truncation)
+        draws = directions.truncate(generator.sample(rng, DRAWS), settings.truncation)
         seen = directions.predict(draws)
         fits = (seen["age"] >= settings.min_age) & (seen["gender"] * GENDERS[candidate.gender] >= GENDER_MARGIN)
         fits &= seen["minor"] <= MAX_MINOR

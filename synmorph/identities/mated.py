@@ -8,10 +8,11 @@ from itertools import islice
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Config, Edited, MatedKind
+from synmorph.config.build import Config
 from synmorph.datasets.shard import Shard
 from synmorph.identities.base import MAX_MINOR
 from synmorph.identities.inspection import Sample, inspect
+from synmorph.identities.settings import Edited, MatedKind
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance
 from synmorph.runtime.seeds import derive_rng, derive_seed

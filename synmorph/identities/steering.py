@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Config, Models
+from synmorph.config.build import Config
 from synmorph.datasets.side_tables import LATENTS
 from synmorph.generators.generator import resize
 from synmorph.generators.sketch import SIDE
@@ -18,7 +18,7 @@ from synmorph.identities.separation import KnownFaces, UnreachableDiversity
 from synmorph.morphing.losses import crop, placement
 from synmorph.recognition.network import RecognitionNetwork
 from synmorph.runtime.seeds import derive_rng
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import Models, Toolkit
 
 STEPS = 4
 LONGEST_STEP = 2.5  # in the metric of `_freedom`
@@ -71,7 +71,7 @@ def _exposed_like(image: Tensor, reference: Tensor) -> Tensor:
 def _freedom(toolkit: Toolkit, models: Models) -> Tensor:
     """(512, 512): how latents vary among faces with the same attributes. Steps follow it, and so stay among faces."""
     generator, normals = toolkit.generator(models.generator), toolkit.directions(models).normals
-    variances, axes = np.linalg.eigh(np.cov(generator.map(derive_rng("freedom").standard_normal((4096, 512))).T))
+    variances, axes = np.linalg.eigh(np.cov(generator.sample(derive_rng("freedom"), 4096).T))
     # Its square root: the largest components change the photo's focus and light as much as the person.
     covariance = axes * np.sqrt(variances.clip(0)) @ axes.T
     spread = covariance @ normals.T

@@ -6,20 +6,28 @@ import torch
 from torch import Tensor
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Mipgan
 from synmorph.generators.generator import Generator, resize
+from synmorph.morphing.loss_settings import LossSettings
+
+BETAS = (0.9, 0.999)
 
 Loss = Callable[[Tensor, Tensor], Tensor]
-"""From images in 0..1 and their latents to (N,)."""
+"""It takes N images in 0..1 and their latents, and gives N losses."""
 
 
 def descend(
-    generator: Generator, start: Floats, seeds: Sequence[int], loss: Loss, rates: Sequence[float], settings: Mipgan
+    generator: Generator,
+    start: Floats,
+    seeds: Sequence[int],
+    loss: Loss,
+    rates: Sequence[float],
+    settings: LossSettings,
+    betas: tuple[float, float] = BETAS,
 ) -> Floats:
-    """One step of Adam for each learning rate, in W+ where the generator has it. Returns the latents flat."""
+    """Take one step of Adam for each learning rate, in W+ where the generator has it, and return flat latents."""
     w = generator.styles(start).clone().requires_grad_()
     noise = generator.noise(seeds)
-    optimiser = torch.optim.Adam([w], betas=(0.7, 0.9) if settings.anneal else (0.9, 0.999))
+    optimiser = torch.optim.Adam([w], betas=betas)
     side = min(settings.size, generator.resolution)
     for step, rate in enumerate(rates):
         if settings.exact_every == 1:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from synmorph.arrays import Floats, Image
 from synmorph.backbones.perceptual import PERCEPTUAL
-from synmorph.config.build import Mipgan
 from synmorph.errors import SynmorphError
 from synmorph.faces.alignment import invert, reduction
 from synmorph.faces.face import Face, FaceImage
 from synmorph.generators.generator import resize
+from synmorph.morphing.loss_settings import LossSettings
 from synmorph.morphing.ms_ssim import ms_ssim
 from synmorph.recognition.network import RecognitionNetwork
 from synmorph.toolkit import Toolkit
@@ -30,21 +30,27 @@ class Appearance:
     features: list[Tensor]
     embeddings: Tensor
 
-    def against(self, target: "Appearance") -> tuple[Tensor, Tensor, Tensor]:
-        """The perceptual, identity and MS-SSIM losses, each (N,)."""
+    def against(self, target: "Appearance") -> Tensor:
+        """Return (3, N): the perceptual, identity and MS-SSIM losses."""
         layers = [(a - b).square().mean((1, 2, 3)) for a, b in zip(self.features, target.features, strict=True)]
         identity = 1 - F.cosine_similarity(self.embeddings, target.embeddings)
-        return torch.stack(layers).sum(0), identity, 1 - ms_ssim(self.pixels, target.pixels)
+        return torch.stack([torch.stack(layers).sum(0), identity, 1 - ms_ssim(self.pixels, target.pixels)])
 
 
+@dataclass(frozen=True)
 class LossNetworks:
-    def __init__(self, toolkit: Toolkit, settings: Mipgan) -> None:
+    """The two networks through which the losses see a face, and the side at which they see it."""
+
+    recogniser: RecognitionNetwork
+    perceptual: nn.Module
+    size: int
+
+    @classmethod
+    def load(cls, toolkit: Toolkit, settings: LossSettings) -> "LossNetworks":
         recogniser = toolkit.recogniser(settings.recogniser)
         if not isinstance(recogniser, RecognitionNetwork):
-            raise SynmorphError(f"morphs.mipgan.recogniser needs gradients, and {settings.recogniser} gives none.")
-        self.recogniser = recogniser
-        self.perceptual = toolkit.load(PERCEPTUAL, settings.perceptual)
-        self.size = settings.size
+            raise SynmorphError(f"The recogniser in a loss must give gradients, and {settings.recogniser} gives none.")
+        return cls(recogniser, toolkit.load(PERCEPTUAL, settings.perceptual), settings.size)
 
     def placements(self, parents: Sequence[FaceImage]) -> Floats:
         return np.stack([placement(self.recogniser, parent.image, parent.face, self.size) for parent in parents])
@@ -62,7 +68,7 @@ class LossNetworks:
 
 
 def placement(recogniser: RecognitionNetwork, image: Image, face: Face, side: int) -> Floats:
-    """From a square image, once it is shrunk to `side`, to its recogniser crop."""
+    """Return the transform from a square image, once it is shrunk to `side`, to its recogniser's crop."""
     ratio = len(image) / side
     enlarge = np.array([[ratio, 0, (ratio - 1) / 2], [0, ratio, (ratio - 1) / 2], [0, 0, 1]])
     return recogniser.transform(image, face) @ enlarge

@@ -1,29 +1,34 @@
-"""Morph two photos that belong to no dataset."""
+"""Morph photos that belong to no dataset."""
 
-from synmorph.arrays import Image
-from synmorph.backbones.perceptual import PERCEPTUAL
-from synmorph.config.build import GENERATIVE, Config
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 from synmorph.faces import locator
-from synmorph.faces.face import FaceImage
-from synmorph.generators.catalogue import GENERATORS
-from synmorph.morphing.method import METHODS, ParentPair
-from synmorph.recognition.catalogue import recogniser_models
+from synmorph.morphing.method import Morph, MorphMethod, ParentPair
+from synmorph.morphing.projection import Projection
 from synmorph.toolkit import Toolkit
 
 
-def morph_photos(toolkit: Toolkit, config: Config, method: str, a: FaceImage, b: FaceImage, alpha: float) -> Image:
-    if method in GENERATIVE:
-        from synmorph.morphing.projection import project
+@dataclass(frozen=True)
+class PhotoMorpher:
+    """A method, with the projection that goes before it if it needs latents."""
 
-        a, b = project(toolkit, config, [a, b])
-    return METHODS.load(method, toolkit, config, [ParentPair(a, b, alpha, config.seed)])[0].image
+    method: MorphMethod
+    projection: Projection
 
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The names of the store's files that it needs."""
+        return (*locator.MODELS, *self.method.models, *(self.projection.models if self.method.needs_latents else ()))
 
-def morphing_models(config: Config) -> list[str]:
-    """The store's files for morphing photos by the config's methods. An unknown name is an error."""
-    names = [*locator.MODELS, *(model for method in config.morphs.methods for model in METHODS[method].models)]
-    if set(GENERATIVE) & set(config.morphs.methods):
-        losses = config.morphs.mipgan
-        names += GENERATORS[config.models.generator].models
-        names += [*recogniser_models(losses.recogniser), *PERCEPTUAL[losses.perceptual].models]
-    return list(dict.fromkeys(names))
+    @property
+    def loss_recognisers(self) -> set[str]:
+        """The recognisers that its morphs are optimised for, by the method or by the projection."""
+        projected = self.projection.settings.recogniser if self.method.needs_latents else None
+        return {name for name in (self.method.loss_recogniser, projected) if name}
+
+    def morph(self, toolkit: Toolkit, pairs: Sequence[ParentPair]) -> list[Morph]:
+        if self.method.needs_latents:
+            parents = iter(self.projection.project(toolkit, [parent for pair in pairs for parent in (pair.a, pair.b)]))
+            pairs = [replace(pair, a=next(parents), b=next(parents)) for pair in pairs]
+        return self.method.morph(toolkit, pairs)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from synmorph.config.build import GENERATIVE, Config
+from synmorph.config.build import Config
 from synmorph.datasets.dataset import read_image
 from synmorph.datasets.manifest import RECONSTRUCTED, ManifestRow
 from synmorph.datasets.shard import Shard
@@ -12,7 +12,8 @@ from synmorph.faces.face import Face, FaceImage
 from synmorph.identities.pairs import Pair
 from synmorph.identities.subject import Subject
 from synmorph.io.folder import Folder
-from synmorph.morphing.method import METHODS, ParentPair
+from synmorph.morphing.framing import framed, unframed
+from synmorph.morphing.method import ParentPair
 from synmorph.runtime.seeds import derive_seed
 from synmorph.toolkit import Toolkit
 
@@ -20,9 +21,7 @@ from synmorph.toolkit import Toolkit
 def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, pairs: Sequence[Pair]) -> None:
     subjects = {subject.row.id: subject for pair in pairs for subject in pair}
     stored = parents = {key: _parent(shard.folder, subject) for key, subject in subjects.items()}
-    if reframe := method in GENERATIVE and pairs[0][0].row.kind == "photo":
-        from synmorph.morphing.projection import framed, unframed
-
+    if reframe := config.method(method).needs_latents and pairs[0][0].row.kind == "photo":
         side = toolkit.generator(config.models.generator).resolution
         parents = {key: framed(photo, side, photo.latent) for key, photo in stored.items()}
 
@@ -32,7 +31,7 @@ def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, p
         ParentPair(parents[a.row.id], parents[b.row.id], alpha, derive_seed(config.seed, "morph noise", row.id))
         for (a, b), row in zip(pairs, rows, strict=True)
     ]
-    for row, morph in zip(rows, METHODS.load(method, toolkit, config, parent_pairs), strict=True):
+    for row, morph in zip(rows, config.method(method).morph(toolkit, parent_pairs), strict=True):
         image, background = morph.image, {"a": row.parent_a, "b": row.parent_b, None: None}[morph.background]
         if reframe:  # or its size would give the label away
             image, background = unframed(image, stored[str(row.parent_a)]), row.parent_a
@@ -44,10 +43,8 @@ def render_morphs(toolkit: Toolkit, config: Config, shard: Shard, method: str, p
 
 def reconstruct(toolkit: Toolkit, config: Config, shard: Shard, subject: Subject) -> None:
     """Project a photo. What the generator makes of it is kept as a control: a generated face, but no morph."""
-    from synmorph.morphing.projection import project, unframed
-
     photo = _parent(shard.folder, subject)
-    latent = project(toolkit, config, [photo])[0].latent
+    latent = config.projection.project(toolkit, [photo])[0].latent
     assert latent is not None
     row = replace(
         subject.row,

@@ -8,10 +8,10 @@ import pandas as pd
 
 from synmorph.config.build import Config
 from synmorph.datasets.splits import gender_quotas, split_sizes
+from synmorph.faces import locator
 from synmorph.faces.pose import POSE_ESTIMATORS
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.identities.pairs import method_cap, pair_count
-from synmorph.morphing.photos import morphing_models
 from synmorph.recognition.catalogue import recogniser_models
 
 Until = Literal["identities", "mated"]
@@ -71,7 +71,9 @@ def planned_pairs(config: Config, groups: Sequence[tuple[str, int]]) -> int:
 
 def required_models(config: Config, generating: bool = True) -> list[str]:
     """The store's files for a build; without `generating`, for one that only pairs and morphs imported people."""
-    names = [*recogniser_models(config.models.recogniser), *morphing_models(config)]
+    names = [*recogniser_models(config.models.recogniser), *locator.MODELS]
+    for method in config.morphs.methods:
+        names += config.method(method).models if generating else config.photo_morpher(method).models
     if generating:
         names += [*GENERATORS[config.models.generator].models, *POSE_ESTIMATORS[config.models.pose].models]
     return list(dict.fromkeys(names))

@@ -31,5 +31,9 @@ class Catalogue(Generic[T]):
             raise SynmorphError(f"There is no {self.noun} named {name!r}. Choose from: {', '.join(self)}.")
         return self.entries[name]
 
+    def target(self, name: str) -> Any:
+        """Import the named part's class or function."""
+        return pkgutil.resolve_name(self[name].target)
+
     def load(self, name: str, *arguments: Any) -> T:
-        return pkgutil.resolve_name(self[name].target)(*arguments)
+        return self.target(name)(*arguments)

@@ -21,6 +21,14 @@ from synmorph.weights.records import RECORDS, ModelRecord
 State = Literal["ready", "missing", "damaged"]
 
 
+_registered: dict[str, ModelRecord] = {}
+
+
+def register(brought: Iterable[ModelRecord]) -> None:
+    """Add the files that a part describes in its own module."""
+    _registered.update({record.name: record for record in brought})
+
+
 def root() -> Path:
     return Path(os.environ.get("SYNMORPH_MODELS") or platformdirs.user_cache_path("synmorph") / "models").absolute()
 
@@ -29,10 +37,10 @@ def records() -> dict[str, ModelRecord]:
     """The built-in records, as amended by the folder's `records.json`: {name: {field: value}}."""
     file = root() / "records.json"
     if not file.exists():
-        return RECORDS
+        return RECORDS | _registered
     from pydantic import TypeAdapter  # slow to import, and seldom needed
 
-    known = dict(RECORDS)
+    known = RECORDS | _registered
     try:
         for name, fields in json.loads(file.read_bytes()).items():
             amended = ModelRecord(**(asdict(known[name]) if name in known else {}) | fields | {"name": name})

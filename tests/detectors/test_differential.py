@@ -7,14 +7,20 @@ from synmorph.detectors.detector import Examples, make_detector
 from synmorph.detectors.methods.lmfd import demorph
 from synmorph.faces.acquisition import acquire
 from synmorph.io.folder import Folder
-from synmorph.morphing.photos import morph_photos
+from synmorph.morphing.method import ParentPair
 
 
 @pytest.fixture(scope="module")
 def trio(toolkit, portraits):
     """Two people and their morph."""
     a, b = (acquire(toolkit.face_locator, portrait, "portrait") for portrait in portraits[:2])
-    return a, b, acquire(toolkit.face_locator, morph_photos(toolkit, Config(), "opencv", a, b, 0.5), "morph")
+    return (
+        a,
+        b,
+        acquire(
+            toolkit.face_locator, Config().method("opencv").morph(toolkit, [ParentPair(a, b, 0.5)])[0].image, "morph"
+        ),
+    )
 
 
 def score(detector, image, probe):

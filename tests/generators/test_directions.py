@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synmorph import SynmorphError
-from synmorph.config.build import Config, Models
+from synmorph.config.build import Config
 from synmorph.generators.calibration import measure
 from synmorph.generators.directions import Directions
 from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.recognition.protocol import distance
+from synmorph.toolkit import Models
 
 DIRECTIONS = Directions.read()
 

@@ -13,10 +13,10 @@ from synmorph.config.build import Config, load_config
 from synmorph.faces.acquisition import acquire
 from synmorph.faces.face import Face, FaceImage
 from synmorph.identities.base import Candidate, neutral_latent
-from synmorph.morphing.method import METHODS, ParentPair
+from synmorph.morphing.losses import LossNetworks
+from synmorph.morphing.method import ParentPair
 from synmorph.morphing.methods import mipgan
 from synmorph.morphing.ms_ssim import ms_ssim
-from synmorph.morphing.projection import project
 from synmorph.morphing.warp import IN_PLACE, Mesh, Window, ring
 from synmorph.recognition.protocol import distance
 
@@ -81,7 +81,7 @@ def test_coinciding_landmarks_leave_no_hole(toolkit, men, method):
     closed = men[0].face.landmarks.copy()
     closed[[65, 66, 67]] = closed[[63, 62, 61]]
     parent = FaceImage(np.full_like(men[0].image, 180), Face(closed))
-    [morph] = METHODS.load(method, toolkit, Config(), [ParentPair(parent, replace(parent, face=Face(closed + 9)), 0.5)])
+    [morph] = Config().method(method).morph(toolkit, [ParentPair(parent, replace(parent, face=Face(closed + 9)), 0.5)])
     assert (morph.image == 180).all()
 
 
@@ -92,23 +92,21 @@ def test_ubo_takes_nothing_from_outside_the_guests_face(toolkit, men):
     )
     inside = cv2.dilate(cv2.fillConvexPoly(np.zeros((1024, 1024), np.uint8), outline, 1), np.ones((25, 25)))
     painted = replace(guest, image=np.where(inside[..., None], guest.image, np.uint8([255, 0, 255])))
-    usual, other = METHODS.load(
-        "ubo", toolkit, Config(), [ParentPair(host, guest, 0.5), ParentPair(host, painted, 0.5)]
-    )
+    usual, other = Config().method("ubo").morph(toolkit, [ParentPair(host, guest, 0.5), ParentPair(host, painted, 0.5)])
     assert np.abs(usual.image.astype(int) - other.image).max() <= 8
     assert np.array_equal(usual.image[:60], host.image[:60]) and usual.background == "a"
 
 
 def test_mipgan_comes_nearer_to_both_parents_than_the_mean_latent(toolkit, men):
     config, parents = Config(), [man.image for man in men]
-    [start], [end] = (METHODS.load(name, toolkit, config, [ParentPair(*men, 0.5)]) for name in ("latent", "mipgan"))
+    [start], [end] = (config.method(name).morph(toolkit, [ParentPair(*men, 0.5)]) for name in ("latent", "mipgan"))
     before, after = (distances(toolkit, morph.image, parents, "sface") for morph in (start, end))
     assert after.max() < before.max() and after.mean() < before.mean() - 0.01
 
 
 def test_mipgans_loss_for_a_pair_does_not_depend_on_its_batch(toolkit, men):
     settings, pairs = Config().morphs.mipgan, [ParentPair(*men, 0.5), ParentPair(*men[::-1], 0.3)]
-    networks = mipgan.LossNetworks(toolkit, settings)
+    networks = LossNetworks.load(toolkit, settings)
     images = networks.recogniser.batch([man.image for man in men]) / 255
     together = mipgan.objective(networks, settings, pairs)(images, None)
     assert mipgan.objective(networks, settings, pairs[1:])(images[1:], None) == pytest.approx(together[1:], abs=1e-4)
@@ -119,7 +117,7 @@ def test_projection_finds_the_face_alike_alone_and_in_a_batch(toolkit, men):
         load_config(settings={"morphs.projection_steps": 6}),
         acquire(toolkit.face_locator, men[0].image[:950, 90:], ""),
     )
-    [alone], together = project(toolkit, config, [photo]), project(toolkit, config, [men[1], photo])
+    [alone], together = config.projection.project(toolkit, [photo]), config.projection.project(toolkit, [men[1], photo])
     assert np.array_equal(alone.latent, together[1].latent)
     latents = np.stack([toolkit.directions(config.models).mean, alone.latent])
     start, end = distances(toolkit, photo.image, toolkit.generator("mobilestylegan").render(latents, [0, 0]))
@@ -143,7 +141,7 @@ def test_the_command_writes_a_marked_png_and_names_what_is_wrong(run, portraits,
     assert b"trainedAlgorithmicMedia" in PIL.Image.open(out).info["xmp"]
     for arguments, cause in (
         ((a, blank, "-o", out), "blank.png: no face"),
-        ((a, b, "-o", a), "one of the two photos"),
+        ((a, b, "-o", a), "one of the inputs"),
         ((a, b, "-o", out, "--alpha", 2), "alpha"),
         ((a, b, "-o", out, "--method", "magic"), "Choose from: ubo"),
     ):

@@ -27,3 +27,4 @@ morphs:
     {steps: 150, learning_rate: 0.03, recogniser: arcface, perceptual: vgg16, perceptual_weight: 0.0002,
      size: 1024, exact_every: 1, batch: 8}
   projection_steps: 1000
+  projection: {recogniser: arcface, perceptual: vgg16, perceptual_weight: 0.0002, size: 1024, exact_every: 1}

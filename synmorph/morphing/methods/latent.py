@@ -1,17 +1,32 @@
-"""The face that lies between the parents' latents."""
+"""The face that the generator draws for a weighted mean of the parents' latents."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Config
-from synmorph.morphing.method import Morph, ParentPair
+from synmorph.generators.catalogue import GENERATORS
+from synmorph.io.png import SourceType
+from synmorph.morphing.method import Morph, MorphMethod, ParentPair
+from synmorph.runtime.executor import Resource
 from synmorph.toolkit import Toolkit
 
+if TYPE_CHECKING:
+    from synmorph.generators.generator import Generator
 
-def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
-    return render(toolkit, config, pairs, mixed_latents(pairs))
+
+class Latent(MorphMethod):
+    resource = Resource.GPU_SHARE
+    source_type = SourceType.GENERATED
+    needs_latents = True
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return GENERATORS[self.generator].models
+
+    def morph(self, toolkit: Toolkit, pairs: Sequence[ParentPair]) -> list[Morph]:
+        return render(toolkit.generator(self.generator), pairs, mixed_latents(pairs))
 
 
 def mixed_latents(pairs: Sequence[ParentPair]) -> Floats:
@@ -22,6 +37,6 @@ def mixed_latents(pairs: Sequence[ParentPair]) -> Floats:
     return np.stack(mixed)
 
 
-def render(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair], latents: Floats) -> list[Morph]:
-    images = toolkit.generator(config.models.generator).render(latents, [pair.seed for pair in pairs])
+def render(generator: "Generator", pairs: Sequence[ParentPair], latents: Floats) -> list[Morph]:
+    images = generator.render(latents, [pair.seed for pair in pairs])
     return [Morph(image, latent=latent) for image, latent in zip(images, latents, strict=True)]

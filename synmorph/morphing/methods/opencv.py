@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from synmorph.arrays import Floats, Image
-from synmorph.config.build import Config
 from synmorph.faces.face import Face
-from synmorph.morphing.method import Morph, ParentPair
+from synmorph.io.settings import Section
+from synmorph.morphing.method import Morph, MorphMethod, ParentPair
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
 
@@ -15,11 +15,19 @@ HEAD = (1.15, 1.45)  # in inter-eye distances from the face's centre: across, th
 TALLER = 1.1
 
 
-def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
-    keep = config.morphs.keep_backdrop
-    return [
-        Morph(dissolve(overlay := Overlay.of(pair), overlay.share, keep), pair.host if keep else None) for pair in pairs
-    ]
+class Opencv(MorphMethod):
+    has_own_section = False
+
+    class Settings(Section):
+        keep_backdrop: bool = True
+        """`opencv` takes what lies around the head from one parent. A dissolved backdrop would give the label away."""
+
+    def morph(self, toolkit: Toolkit, pairs: Sequence[ParentPair]) -> list[Morph]:
+        keep = self.settings.keep_backdrop
+        return [
+            Morph(dissolve(overlay := Overlay.of(pair), overlay.share, keep), pair.host if keep else None)
+            for pair in pairs
+        ]
 
 
 def dissolve(overlay: Overlay, texture: float, keep_backdrop: bool) -> Image:

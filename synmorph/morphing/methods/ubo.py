@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from synmorph.arrays import Floats, Image
-from synmorph.config.build import Config
 from synmorph.faces.face import BROWS, CHIN, JAW, LEFT_EYE, RIGHT_EYE, Face
-from synmorph.morphing.method import Morph, ParentPair
+from synmorph.io.settings import Section
+from synmorph.morphing.method import Morph, MorphMethod, ParentPair
 from synmorph.morphing.warp import Mesh, Overlay, Window, blend, ring
 from synmorph.toolkit import Toolkit
 
@@ -31,13 +31,21 @@ HAIR_CONTRAST = (16, 38)  # grey levels between the parents: below the first is 
 MASK_EYE_DISTANCE = 64  # pixels between the eyes at the scale where masks are drawn
 
 
-def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
-    (shape, texture), morphs = (SHAPE_GAIN, TEXTURE_GAIN) if config.morphs.balance else (1, 1), []
-    for pair in pairs:
-        even = Overlay.of(pair)
-        image = splice(replace(even, share=shape * even.share), texture * even.share)
-        morphs.append(Morph(image, pair.host))
-    return morphs
+class Ubo(MorphMethod):
+    has_own_section = False
+
+    class Settings(Section):
+        balance: bool = True
+        """`ubo` takes a little more of the guest inside the face, since all else is the host's."""
+
+    def morph(self, toolkit: Toolkit, pairs: Sequence[ParentPair]) -> list[Morph]:
+        gains, morphs = (SHAPE_GAIN, TEXTURE_GAIN) if self.settings.balance else (1, 1), []
+        for pair in pairs:
+            even = Overlay.of(pair)
+            shape, texture = (gain * even.share for gain in gains)
+            image = splice(replace(even, share=shape), texture)
+            morphs.append(Morph(image, pair.host, alpha=pair.share_of_b(shape), alpha_texture=pair.share_of_b(texture)))
+        return morphs
 
 
 def splice(overlay: Overlay, texture: float) -> Image:

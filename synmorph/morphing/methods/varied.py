@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from synmorph.config.build import Config
 from synmorph.faces.processing import FINISHES
-from synmorph.morphing.method import Morph, ParentPair
+from synmorph.morphing.method import Morph, MorphMethod, ParentPair
 from synmorph.morphing.methods.opencv import dissolve
 from synmorph.morphing.methods.ubo import splice
 from synmorph.morphing.warp import Overlay
@@ -16,8 +15,9 @@ SPREAD = 0.15  # of alpha, and of the texture's share around the shape's
 FINISHED = 3 / 8  # as large a share as controls have among the bona fides of a `standard` dataset
 
 
-def morph(toolkit: Toolkit, config: Config, pairs: Sequence[ParentPair]) -> list[Morph]:
-    return [_morph(pair) for pair in pairs]
+class Varied(MorphMethod):
+    def morph(self, toolkit: Toolkit, pairs: Sequence[ParentPair]) -> list[Morph]:
+        return [_morph(pair) for pair in pairs]
 
 
 def _morph(pair: ParentPair) -> Morph:
@@ -31,4 +31,6 @@ def _morph(pair: ParentPair) -> Morph:
     if rng.random() < FINISHED:
         steps.append(str(rng.choice(list(FINISHES))))
         image = FINISHES[steps[-1]](image, rng)
-    return Morph(image, pair.host, alpha=pair.alpha, processing=", ".join(steps))
+    return Morph(
+        image, pair.host, alpha=pair.alpha, alpha_texture=pair.share_of_b(texture), processing=", ".join(steps)
+    )
