@@ -10,13 +10,15 @@ import uuid
 from contextlib import suppress
 from types import SimpleNamespace
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
-from synmorph.io import lock
+from synmorph.io import lock, object_storage
 from synmorph.io.folder import Folder
 from synmorph.io.lock import LOCK, sole_writer
 from tests.conftest import SYNMORPH, TINY, slow
@@ -106,7 +108,8 @@ def test_a_second_writer_is_refused_and_a_stalled_one_leaves_its_successor_alone
 
 def test_ctrl_c_just_after_an_object_is_opened_does_not_leave_it_empty(bucket, request):
     folder = Folder(f"{bucket}/interrupted")
-    files, path = folder._connection
+    client, _ = object_storage.connect(folder.location)
+    files = client.files
 
     def open_and_interrupt(*arguments, **options):
         stream = files.open_output_stream(*arguments, **options)
@@ -115,10 +118,10 @@ def test_ctrl_c_just_after_an_object_is_opened_does_not_leave_it_empty(bucket, r
         time.sleep(0.2)
         return stream
 
-    folder._connection = SimpleNamespace(open_output_stream=open_and_interrupt), path
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "files", SimpleNamespace(open_output_stream=open_and_interrupt))
         folder.write("file", b"content")
     assert Folder(folder.location).read("file") == b"content"
 
@@ -136,3 +139,39 @@ def test_a_wrong_key_is_named(bucket, run, monkeypatch):
 def test_keys_in_an_address_are_refused_and_not_repeated(run):
     refusal = run("verify", "s3://name:pass/word@bucket/x").stderr
     assert "AWS_SECRET_ACCESS_KEY" in refusal and "word" not in refusal
+
+
+@pytest.fixture(params=["disk", "s3"])
+def folder(request, tmp_path):
+    return Folder(tmp_path if request.param == "disk" else f"{request.getfixturevalue('bucket')}/{tmp_path.name}")
+
+
+def test_a_streamed_table_appears_only_when_whole_and_is_read_in_parts(folder, monkeypatch):
+    monkeypatch.setattr(object_storage, "UPLOAD_SLICE_BYTES", 11 << 20)
+    rows = pa.table({"noise": [os.urandom(1 << 20) for _ in range(8)], "number": range(8)})
+    with folder.writing("table") as file, pq.ParquetWriter(file, rows.schema) as writer:
+        for _ in range(3):
+            writer.write_table(rows)
+        assert not folder.exists("table")
+    with pytest.raises(KeyboardInterrupt), folder.writing("table") as file:
+        file.write(b"the first half")
+        raise KeyboardInterrupt
+    with folder.open("table") as file:
+        assert pq.ParquetFile(file).read_row_group(2).equals(rows)
+    assert folder.list(recursive=True) == ["table"]
+
+
+def test_a_streamed_file_may_be_empty_or_closed_by_its_writer(folder):
+    with folder.writing("empty"), folder.writing("closed") as file:
+        file.write(b"content")
+        file.close()
+    assert list(folder.read_many(["empty", "closed"])) == [b"", b"content"]
+
+
+def test_many_files_are_read_in_order_and_a_missing_one_is_an_error(folder):
+    names = [f"many/{number}" for number in range(100)]
+    list(folder.concurrently(lambda name: folder.write(name, name.encode()), names))
+    assert list(folder.read_many(names)) == [name.encode() for name in names]
+    assert list(folder.sizes(["many/10", "absent"])) == [7, 0]
+    with pytest.raises(FileNotFoundError):
+        list(folder.read_many([*names, "absent"]))
