@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synmorph.errors import SynmorphError
-from synmorph.io.tables import labels, missing, numbers, read_table, write_table
+from synmorph.io.tables import fold_spellings, labels, missing, numbers, read_table, write_table
 
 CLEAN = "identity,label,score\n007,bonafide,0.25\nNA,morph,-1.5\n"
 
@@ -25,6 +25,10 @@ def read(tmp_path):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-16"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN.replace("25\n", "25,,\n"),
+        '"identity", "label", "score"\n "007", "bonafide", "0,25"\nNA, morph, "-1,5"',
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",\n"),
@@ -57,14 +61,58 @@ def test_saved_forms_read_like_the_clean_file(read, text):
         ("label,score\nmorph,1e999\n", "too large"),
         ("label;score\nmorph;1,234\nmorph;12\n", "line 2: score '1,234' may hold a thousands separator"),
         ("label;score\nmorph;0,5\nmorph;1.234\n", "line 3: score '1.234' may hold a thousands separator"),
-        ("label,score\n1,0.5\n", "line 2: label '1' is not a label. Write bonafide or morph"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("label,score\n1,0.5\n", "line 2: label '1' is not a label. Write bonafide or morph.*--morph-label"),
+        ('label,score\nmorph,1\nmorph,"1\nmorph,2\n', "line 3: a quote is left open"),
+        (b"\x89PNG\0\0", "not a text file"),
     ],
 )
 def test_bad_files_name_the_cause(read, text, message):
     with pytest.raises(SynmorphError, match=message):
         table = read(text)
         labels(table), numbers(table, "score")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_accents_survive_every_encoding(read, encoding):
+    table = read("label;score;group\nmorph;1;Zürich\nmorph;1;É€\n".encode(encoding))
+    assert table["group"].tolist() == ["Zürich", "É€"]
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    table = pd.DataFrame({"Identity": ["007", "NA"], "label": [0, 1], "score": [0.1 + 0.25, None]})
+    with pd.ExcelWriter(file := tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="notes")
+        table.to_excel(book, sheet_name="dev", index=False, startrow=2, startcol=1)
+    found = read_table(file, ["label", "score"])
+    assert found.to_dict("split") == {
+        "index": [4, 5],
+        "columns": ["identity", "label", "score"],
+        "data": [["007", "0", "0.35"], ["NA", "1", ""]],
+    }
+    with pd.ExcelWriter(file, mode="a") as book:
+        table.to_excel(book, sheet_name="test")
+    with pytest.raises(SynmorphError, match="sheets dev, test"):
+        read_table(file, ["label", "score"])
+    file.write_bytes(file.read_bytes()[:500])
+    with pytest.raises(SynmorphError, match="cannot be read as a workbook"):
+        read_table(file, ["label", "score"])
+
+
+def test_the_user_says_which_digit_means_morph(read):
+    table = read("label,score\n0,1\n1.0,1\nmorph,1\n")
+    assert labels(table, morph_label=1).tolist() == ["bonafide", "morph", "morph"]
+    assert labels(table, morph_label=0).tolist() == ["morph", "bonafide", "morph"]
+    assert labels(pd.DataFrame({"label": [True, False]}), morph_label=1).tolist() == ["morph", "bonafide"]
+    with pytest.raises(SynmorphError, match="'-1' is not a label"):
+        labels(read("label,score\n1,1\n-1,1\n"), morph_label=1)
+    with pytest.raises(SynmorphError, match="is 0 or 1, not 2"):
+        labels(table, morph_label=2)
+
+
+def test_spellings_of_a_category_become_one():
+    cells = pd.Series(["Female", "female", "female", "East Asian", "east_asian", "A+", "A-", "1-2", "12", None])
+    folded = ["female"] * 3 + ["East Asian"] * 2 + ["A+", "A-", "1-2", "12", "none"]
+    assert fold_spellings(cells).fillna("none").tolist() == folded
 
 
 def test_an_absent_file_is_named(tmp_path):

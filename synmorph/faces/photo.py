@@ -1,11 +1,14 @@
-"""The one reader of photos: any ordinary file, as upright 8-bit sRGB."""
+"""Read any ordinary photo file as upright 8-bit sRGB, and list the photos in a folder."""
 
 import io
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import PIL.Image
@@ -13,20 +16,44 @@ from PIL import ExifTags, ImageCms
 
 from synmorph.arrays import Image
 from synmorph.errors import FailureToAcquire, SynmorphError
+from synmorph.io.text import printable
 
 MAX_PIXELS = 64_000_000
 FORMATS = ("JPEG", "JPEG2000", "PNG", "WEBP", "TIFF", "BMP", "PPM", "AVIF", "GIF")
-# HEIC cannot be read. It is listed so that such a photo is named as a failure, not passed over.
-SUFFIXES = re.compile(r"\.(jpe?g|jpe|jfif|jp[2x]|j2k|png|webp|tiff?|bmp|p[pgn]m|avif|gif|heic)", re.IGNORECASE)
+"""The formats that Pillow reads by itself. HEIC and PDF are read too, by libraries that load on first use."""
 TURNS = ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90")
-"""For the EXIF orientations from 2 to 8."""
+"""The operations that undo the EXIF orientations from 2 to 8."""
 
-Photo = str | os.PathLike[str] | bytes | np.ndarray | PIL.Image.Image
-"""A path, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
+_SYSTEM_FILES = re.compile(
+    r"\..*|~\$.*|(eh)?thumbs\.db|desktop\.ini|icon\r|__macosx|@eadir|\$recycle\.bin|lost\+found"
+    r"|system volume information|.*:zone\.identifier",
+    re.IGNORECASE | re.DOTALL,
+)
+_TABLES_AND_NOTES = re.compile(
+    r".*\.(csv|tsv|txt|lst|md|jsonl?|ya?ml|xml|xls[xm]?|ods|parquet|xmp|aae|tem|pts|np[yz]|bib|cff|log|md5|sha256)"
+    r"|readme|licen[cs]e|(md5|sha256)sums",
+    re.IGNORECASE | re.DOTALL,
+)
+_THUMBNAIL_OR_MASK = 0b101  # bits of TIFF's NewSubfileType
+
+
+@dataclass(frozen=True, order=True)
+class Page:
+    """One page of a file that has several. Pages are numbered from 1."""
+
+    file: Path
+    number: int
+
+    def __str__(self) -> str:
+        return f"{printable(self.file)} (page {self.number})"
+
+
+Photo = str | os.PathLike[str] | Page | bytes | np.ndarray | PIL.Image.Image
+"""A path, a page, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
 
 
 class UnreadablePhoto(FailureToAcquire):
-    """The file is no image, is damaged, or is too large."""
+    """The file is no image, is damaged, is too large, or has several pages of which none was chosen."""
 
 
 def read_photo(photo: Photo) -> Image:
@@ -34,44 +61,155 @@ def read_photo(photo: Photo) -> Image:
         return _to_rgb(PIL.Image.fromarray(_to_8_bits(_checked(photo))))
     if isinstance(photo, PIL.Image.Image):
         return _to_rgb(photo)
-    with _opened(io.BytesIO(photo) if isinstance(photo, bytes) else photo) as picture:
+    with _opened(photo) as picture:
         return _to_rgb(picture)
 
 
-def upright_size(file: Path) -> tuple[int, int]:
+def upright_size(photo: Path | Page) -> tuple[int, int]:
     """The width and height that `read_photo` would give."""
-    with _opened(file) as picture:
+    with _opened(photo) as picture:
         # Through the base class: PNG's own method decodes every pixel in case EXIF follows them.
         sideways = PIL.Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (picture.height, picture.width) if sideways and picture.format != "TIFF" else picture.size
 
 
+def pages_of(file: Path) -> list[Path | Page]:
+    """The pages of a PDF or TIFF, or the frames of an animation. A one-page or unreadable file gives itself."""
+    count = 1
+    if os.path.isfile(file):  # noqa: PTH113 - a pipe can be read only once, and `Path.is_file` raises on some names
+        with suppress(UnreadablePhoto), _stream(file) as stream:
+            count = _count_pages(stream)
+    return [Page(file, number + 1) for number in range(count)] if count > 1 else [file]
+
+
 def photos_in(folder: Path) -> list[Path]:
-    """Every photo under a folder, in a fixed order. Hidden files and other kinds are passed over."""
+    """Every file under a folder that is not known litter, in a fixed order.
+
+    Litter is hidden files, what operating systems leave behind, and a set's own tables and notes. Anything else is
+    listed, so that reading it gives a photo or a named failure. That includes a folder that cannot be opened.
+    """
     if not folder.is_dir():
         raise SynmorphError(f"{folder} is not a folder.")
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    if not (photos := sorted(file for file in found if SUFFIXES.fullmatch(file.suffix))):
+    found = (file for file in _files_in(folder) if not _TABLES_AND_NOTES.fullmatch(file.name) or _is_picture(file))
+    if not (photos := sorted(found)):
         raise SynmorphError(f"There are no photos in {folder}.")
     return photos
 
 
+def _files_in(root: Path) -> Iterator[Path]:
+    """Walk each folder once. Links are followed last, so a folder that has a place of its own is found there."""
+    folders, seen = deque([root]), set(root.resolve().parents)
+    while folders:
+        folder = folders.popleft()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(folder.iterdir())
+        except OSError:
+            yield folder
+            continue
+        for entry in entries:
+            if _SYSTEM_FILES.fullmatch(entry.name):
+                continue
+            if os.path.isdir(entry):  # noqa: PTH112 - `Path.is_dir` raises where it may not look
+                (folders.append if entry.is_symlink() else folders.appendleft)(entry)
+            elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113 - a pipe would block
+                yield entry
+
+
+def _is_picture(file: Path) -> bool:
+    with suppress(UnreadablePhoto), _stream(file) as stream:
+        return _count_pages(stream) > 0
+    return False
+
+
 @contextmanager
-def _opened(source: str | os.PathLike[str] | io.BytesIO) -> Iterator[PIL.Image.Image]:
-    try:
-        with PIL.Image.open(source, formats=FORMATS) as picture:
+def _opened(photo: str | os.PathLike[str] | Page | bytes) -> Iterator[PIL.Image.Image]:
+    """Open a photo at its page. Only a PDF's pixels are decoded here."""
+    file, number = (photo.file, photo.number) if isinstance(photo, Page) else (photo, None)
+    with _stream(file) as stream:
+        if _is_pdf(stream):
+            from synmorph.faces import pdf
+
+            rendered = pdf.render_page(stream, _page_index(number, pdf.count_pages(stream)), MAX_PIXELS)
+            if rendered is None:
+                raise UnreadablePhoto("the PDF page holds no picture")
+            yield rendered
+            return
+        with _open_picture(stream) as picture:
+            frames = _page_frames(picture)
+            picture.seek(frames[_page_index(number, len(frames))])
             yield picture
+
+
+def _page_index(number: int | None, count: int) -> int:
+    if number is None and count > 1:
+        raise UnreadablePhoto(f"the file has {count} pages, and one photo is needed. Save the page as its own file")
+    if number is not None and not 1 <= number <= count:
+        raise UnreadablePhoto(f"the file has no page {number}")
+    return (number or 1) - 1
+
+
+def _count_pages(stream: BinaryIO) -> int:
+    if _is_pdf(stream):
+        from synmorph.faces import pdf
+
+        return pdf.count_pages(stream)
+    with _open_picture(stream) as picture:
+        return len(_page_frames(picture))
+
+
+def _page_frames(picture: PIL.Image.Image) -> list[int]:
+    """The frames that are pages. A camera's previews, depth maps and second views are not, nor is a thumbnail."""
+    if picture.format in ("MPO", "HEIF") or not getattr(picture, "is_animated", False):
+        return [picture.tell()]
+    frames = list(range(getattr(picture, "n_frames", 1)))
+    if picture.format != "TIFF":
+        return frames
+    pages = []
+    for frame in frames:
+        picture.seek(frame)
+        if not picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL_OR_MASK:
+            pages.append(frame)
+    return pages or frames
+
+
+def _head(stream: BinaryIO) -> bytes:
+    stream.seek(0)
+    head = stream.read(16)
+    stream.seek(0)
+    return head
+
+
+def _is_pdf(stream: BinaryIO) -> bool:
+    return b"%PDF-" in _head(stream)
+
+
+def _open_picture(stream: BinaryIO) -> PIL.Image.Image:
+    if _head(stream)[4:8] != b"ftyp":
+        return PIL.Image.open(stream, formats=FORMATS)
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return PIL.Image.open(stream, formats=("AVIF", "HEIF"))
+
+
+@contextmanager
+def _stream(file: str | os.PathLike[str] | bytes) -> Iterator[BinaryIO]:
+    """Open a file for seeking, and turn every error from reading or decoding it into `UnreadablePhoto`."""
+    try:
+        with io.BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb") as stream:
+            yield stream if stream.seekable() else io.BytesIO(stream.read())
     except PIL.UnidentifiedImageError as error:
-        raise UnreadablePhoto(f"not an image in a format that is read ({', '.join(FORMATS)})") from error
+        raise UnreadablePhoto(f"not an image in a format that is read ({', '.join(FORMATS)}, HEIC, PDF)") from error
     except PIL.Image.DecompressionBombError as error:
         raise _too_large() from error
     except UnreadablePhoto:
         raise
-    except Exception as error:  # Pillow's decoders raise nearly every kind
-        raise UnreadablePhoto(getattr(error, "strerror", None) or f"the image is damaged: {error}") from error
+    except Exception as error:  # the decoders raise nearly every kind
+        cause = getattr(error, "strerror", None) or f"the image is damaged: {str(error).strip().rstrip('.')}"
+        raise UnreadablePhoto(cause) from error
 
 
 def _too_large() -> UnreadablePhoto:
