@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from synmorph.actors.inputs import InputStore
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.actors.training import WORK, train_models
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.trials import single_image_trials
 from synmorph.detectors.detector import make_detector
 from synmorph.detectors.model import CARD, INFO, WEIGHTS, ModelInfo, read_model_info
+from synmorph.detectors.training.fitting import WORK, train_models
+from synmorph.detectors.training.input_store import InputStore
 from synmorph.detectors.training.leakage import Overlap, check_overlap
 from synmorph.detectors.training.recipe import Part, Recipe
 from synmorph.detectors.training.trials import with_files

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
 from synmorph.io.settings import Section, validate
 from synmorph.runtime.catalogue import Catalogue, Entry
+from synmorph.runtime.executor import Resource
 from synmorph.toolkit import Toolkit
 
 DETECTORS: Catalogue["Detector"] = Catalogue(
@@ -45,6 +46,16 @@ History = list[dict[str, float]]
 
 class Diverged(SynmorphError):
     """A sweep goes on without this candidate."""
+
+
+class TaskResources(NamedTuple):
+    """What a worker needs for each of a detector's jobs. Only a job that runs a network needs any GPU."""
+
+    encode: Resource = Resource.CORE
+    """To run `prepare` and `encode`."""
+    fit: Resource = Resource.CORE
+    score: Resource = Resource.CORE
+    """To run `embed` and `decide`."""
 
 
 class Inputs(Protocol):
@@ -90,6 +101,7 @@ class Detector(ABC):
 
     Settings: ClassVar[type[Section]]
     differential: ClassVar[bool]
+    resources: ClassVar[TaskResources] = TaskResources()
     learns: ClassVar[bool] = True
     """Whether it needs a training split. Every detector needs dev, for its threshold."""
 

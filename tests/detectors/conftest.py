@@ -44,3 +44,20 @@ def rewritten(tiny_dataset, tmp_path):
         return folder
 
     return rewrite
+
+
+class RecordingExecutor:
+    """Runs jobs in this process, and notes the name and resource of each."""
+
+    def __init__(self, toolkit):
+        self.toolkit, self.ran = toolkit, []
+
+    def map(self, job, tasks, resource=None):
+        for place, task in enumerate(tasks):
+            self.ran.append((job.__name__, resource))
+            yield place, job(self.toolkit, *task)
+
+
+@pytest.fixture
+def executor(toolkit):
+    return RecordingExecutor(toolkit)

@@ -6,7 +6,6 @@ import pytest
 
 from synmorph.api.scoring import score
 from synmorph.api.training import train
-from synmorph.datasets.dataset import Dataset
 from synmorph.detectors.model import read_model_info
 from synmorph.errors import SynmorphError
 
@@ -58,16 +57,10 @@ def test_ddfr_trains_from_the_command(tiny, tiny_dataset, run, tmp_path):
     assert [one["is_morph"] for one in results] == [False, True]
 
 
-def test_a_damaged_image_and_a_dataset_with_no_room_for_a_cache(rewritten, small, tmp_path, capsys):
-    def damage(manifest):
-        first = manifest.query("split == 'train' and kind == 'ifgs'").index[0]
-        manifest.loc[first, "path"] = "dataset.json"
-        return manifest.query("kind in ['base', 'ifgs'] or method == 'ubo'").query("split != 'test'")
-
-    folder = rewritten(damage)
+def test_a_dataset_with_no_room_for_a_cache_still_trains(rewritten, small, tmp_path):
+    folder = rewritten(lambda rows: rows.query("(kind in ['base', 'ifgs'] or method == 'ubo') and split != 'test'"))
     (folder / "cache").write_text("a file in the way")
-    train(folder, tmp_path / "model", detector="siamese", settings=small)
-    assert f"1 of {(Dataset(folder).manifest['split'] == 'train').sum()} train trials" in capsys.readouterr().err
+    assert train(folder, tmp_path / "model", detector="siamese", settings=small).detector == "siamese"
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from synmorph.arrays import Floats, Image
-from synmorph.detectors.detector import Detector
+from synmorph.detectors.detector import Detector, TaskResources
 from synmorph.errors import SynmorphError
 from synmorph.faces.face import FaceImage
 from synmorph.io.settings import Section
 from synmorph.recognition.catalogue import prepare_recogniser, recogniser_models
 from synmorph.recognition.protocol import Recogniser, distance
+from synmorph.runtime.executor import Resource
 
 
 class Comparison(Section):
@@ -20,6 +21,7 @@ class Distance(Detector):
 
     Settings = Comparison
     differential = True
+    resources = TaskResources(encode=Resource.GPU_SHARE)
     learns = False
     compares_originals = True
     """Whether both embeddings are those of the images as they are, which a dataset's side tables hold."""

@@ -12,12 +12,13 @@ from torch import Tensor
 
 from synmorph.arrays import Floats, Image
 from synmorph.backbones.timm_network import Network
-from synmorph.detectors.detector import Arrays, Detector, Examples, History
+from synmorph.detectors.detector import Arrays, Detector, Examples, History, TaskResources
 from synmorph.detectors.training.augmentation import Augmentation
 from synmorph.faces.alignment import ARCFACE_TEMPLATE, similarity_transform, warp_crop
 from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
 from synmorph.io.settings import Names, Section
+from synmorph.runtime.executor import Resource
 from synmorph.weights import store
 
 Zoom = Annotated[float, Field(ge=0.5, le=8)]
@@ -57,6 +58,7 @@ class NetworkSettings(Section):
 class NetworkDetector(Detector):
     Settings: ClassVar[type[NetworkSettings]]
     differential = False
+    resources = TaskResources(fit=Resource.GPU, score=Resource.GPU_SHARE)
     network: Network
 
     @property

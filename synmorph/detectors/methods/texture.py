@@ -13,7 +13,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from synmorph.arrays import Floats
 from synmorph.backbones import resnet18
-from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, History, embed_all
+from synmorph.detectors.detector import SEEN, Arrays, Detector, Examples, History, TaskResources, embed_all
 from synmorph.detectors.methods.headshot import headshot
 from synmorph.detectors.methods.linear import fit_linear, linear_scores
 from synmorph.errors import FailureToAcquire
@@ -21,6 +21,7 @@ from synmorph.faces.face import Face, FaceImage
 from synmorph.faces.texture import PLACES, SCALES, texture_traits
 from synmorph.io.folder import Folder
 from synmorph.io.settings import Section
+from synmorph.runtime.executor import Resource
 from synmorph.runtime.seeds import derive_rng
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
@@ -59,6 +60,7 @@ def texture_encoding() -> str:
 
 class Texture(Detector):
     differential = False
+    resources = TaskResources(encode=Resource.GPU_SHARE, fit=Resource.GPU_SHARE)  # both run the frozen ResNet
     models = ("resnet18",)
 
     class Settings(Section):

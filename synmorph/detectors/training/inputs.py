@@ -1,7 +1,7 @@
-"""What detectors take, worked out once and kept as arrays that training maps into memory.
+"""The cache of detectors' inputs, which are computed once and kept as arrays that training maps into memory.
 
-A part is `cache/<encoding>/<name>.npy`, with a row for each trial, and then `<name>.json`, which maps the trials' keys
-to their rows, or to -1 for a failure to acquire. Keys are hashes of files, so no entry can go stale.
+A part is `cache/<encoding>-<version>/<name>.npy`, with a row for each trial, and then `<name>.json`, which maps the
+trials' keys to their rows, or to -1 for a failure to acquire. A trial's key is made of its files' hashes.
 """
 
 import functools
@@ -18,7 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.datasets.dataset import read_image
+from synmorph.datasets.feature_cache import cache_version
+from synmorph.datasets.integrity import read_checked_image
 from synmorph.detectors.detector import Detector, Rows
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.face import Face, FaceImage
@@ -29,6 +30,8 @@ OPEN_PARTS = 512  # each holds a file descriptor
 
 
 class Place(NamedTuple):
+    """Where one trial's inputs lie in a cache."""
+
     location: str
     file: str
     row: int
@@ -38,10 +41,12 @@ class Located(NamedTuple):
     """An image of a dataset, with its landmarks."""
 
     path: str
+    sha256: str
     landmarks: Floats
 
     def read(self, folder: Folder) -> FaceImage:
-        return FaceImage(read_image(folder, self.path), Face(self.landmarks.reshape(68, 2).astype(float)))
+        image = read_checked_image(folder, self.path, self.sha256)
+        return FaceImage(image, Face(self.landmarks.reshape(68, 2).astype(float)))
 
 
 @dataclass(frozen=True)
@@ -73,29 +78,32 @@ class Paired:
 
 
 def read_places(cache: Folder, encoding: str) -> dict[str, Place]:
-    """By the trial's key. A part whose array was deleted counts as never made."""
-    names = set(cache.list(f"{CACHE}/{encoding}"))
+    """Return each cached trial's place, by its key. A part whose array was deleted counts as never made."""
+    names = set(cache.list(subfolder := _subfolder(encoding)))
     whole = sorted(name[:-5] for name in names if name.endswith(".json") and f"{name[:-5]}.npy" in names)
     return {
         key: Place(cache.location, f"{stem}.npy", row)
-        for stem in (f"{CACHE}/{encoding}/{name}" for name in whole)
+        for stem in (f"{subfolder}/{name}" for name in whole)
         for key, row in json.loads(cache.read(f"{stem}.json")).items()
     }
 
 
 def write_part(detector: Detector, dataset: Folder, cache: Folder, trials: Mapping[str, Sequence[Located]]) -> None:
-    """`trials` maps keys to an image and its probe, if it has one. A file that cannot be read is left out."""
+    """Encode some trials and cache them. `trials` maps keys to an image, followed by its probe if it has one."""
     prepared, rows = [], {}
     for key, (image, *probe) in trials.items():
+        rows[key] = -1
         with suppress(FailureToAcquire):
-            parents = image.read(dataset), probe[0].read(dataset) if probe else None
-            rows[key] = -1
-            prepared.append(detector.prepare(*parents))
+            prepared.append(detector.prepare(image.read(dataset), probe[0].read(dataset) if probe else None))
             rows[key] = len(prepared) - 1
     np.save(array := io.BytesIO(), detector.encode(prepared) if prepared else np.empty(0))
-    stem = f"{CACHE}/{detector.encoding}/{hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:24]}"
+    stem = f"{_subfolder(detector.encoding)}/{hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:24]}"
     cache.write(f"{stem}.npy", array.getvalue())
     cache.write(f"{stem}.json", json.dumps(rows).encode())
+
+
+def _subfolder(encoding: str) -> str:
+    return f"{CACHE}/{encoding}-{cache_version()}"
 
 
 @functools.lru_cache(OPEN_PARTS)

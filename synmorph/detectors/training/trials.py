@@ -49,6 +49,13 @@ def with_files(dataset: Dataset, trials: pd.DataFrame) -> pd.DataFrame:
     return trials.assign(dataset=dataset.folder.location, key=key, **paths, **hashes).reset_index(drop=True)
 
 
+def images_of(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return the `id`, `path` and `sha256` of each image or probe in one dataset's trials."""
+    columns = ["id", "path", "sha256"]
+    both = [trials[[f"{role}_id", role, f"{role}_sha256"]].set_axis(columns, axis=1) for role in ("image", "probe")]
+    return pd.concat(both).dropna().drop_duplicates("id")
+
+
 def require_both_classes(trials: pd.DataFrame, what: str, differential: bool) -> None:
     """`what` names the trials, as in "The dev split of x"."""
     paired = " with a probe of the same person" if differential else ""
