@@ -5,10 +5,10 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 import PIL.Image
@@ -35,21 +35,29 @@ _TABLES_AND_NOTES = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _THUMBNAIL_OR_MASK = 0b101  # bits of TIFF's NewSubfileType
+_AVERAGED_AS = {"1": "L", "P": "RGBA", "PA": "RGBA", "I;16": "I", "I;16L": "I", "I;16B": "I"}
+"""The modes whose pixels Pillow cannot average, and a mode that it can average for each."""
+
+File = TypeVar("File", Path, bytes)
 
 
 @dataclass(frozen=True, order=True)
 class Page:
     """One page of a file that has several. Pages are numbered from 1."""
 
-    file: Path
+    file: Path | bytes = field(repr=False)
     number: int
 
     def __str__(self) -> str:
-        return f"{printable(self.file)} (page {self.number})"
+        return f"{'the file' if isinstance(self.file, bytes) else printable(self.file)} (page {self.number})"
 
 
 Photo = str | os.PathLike[str] | Page | bytes | np.ndarray | PIL.Image.Image
 """A path, a page, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the upright photo's width and height."""
+WHOLE: Box = (0, 0, 1, 1)
 
 
 class UnreadablePhoto(FailureToAcquire):
@@ -57,12 +65,39 @@ class UnreadablePhoto(FailureToAcquire):
 
 
 def read_photo(photo: Photo) -> Image:
+    return read_reduced(photo, MAX_PIXELS)[0]
+
+
+def read_reduced(photo: Photo, max_pixels: float, box: Box = WHOLE) -> tuple[Image, int]:
+    """Read the part of a photo in `box`, halved until it has at most `max_pixels`, and give the factor too.
+
+    A JPEG file is decoded at the smaller size. Other formats are reduced before anything else is done to them.
+    """
     if isinstance(photo, np.ndarray):
-        return _to_rgb(PIL.Image.fromarray(_to_8_bits(_checked(photo))))
-    if isinstance(photo, PIL.Image.Image):
-        return _to_rgb(photo)
-    with _opened(photo) as picture:
-        return _to_rgb(picture)
+        photo = PIL.Image.fromarray(_to_8_bits(_checked(photo)))
+    with nullcontext(photo) if isinstance(photo, PIL.Image.Image) else _opened(photo) as picture:
+        width, height = picture.size
+        if width * height > MAX_PIXELS:  # known from the header, before any pixel is decoded
+            raise _too_large()
+        factor = 1
+        while width * height * (box[2] - box[0]) * (box[3] - box[1]) > max_pixels * factor**2:
+            factor *= 2
+        if factor > 1 and picture is not photo and picture.format in ("JPEG", "MPO"):
+            picture.draft(None, (max(width // factor, 1), max(height // factor, 1)))
+        return _to_rgb(picture, factor // round(width / picture.width), box), factor
+
+
+def largest_page(file: bytes) -> tuple[str, int]:
+    """A file's format and the pixels of its largest page, from its header alone. A PDF may hold the most."""
+    with _stream(file) as stream:
+        if _is_pdf(stream):
+            return "PDF", MAX_PIXELS
+        with _open_picture(stream) as picture:
+            sizes = [picture.width * picture.height]
+            for frame in _page_frames(picture) if picture.format == "TIFF" else ():
+                picture.seek(frame)
+                sizes.append(picture.width * picture.height)
+            return str(picture.format), max(sizes)
 
 
 def upright_size(photo: Path | Page) -> tuple[int, int]:
@@ -73,10 +108,11 @@ def upright_size(photo: Path | Page) -> tuple[int, int]:
         return (picture.height, picture.width) if sideways and picture.format != "TIFF" else picture.size
 
 
-def pages_of(file: Path) -> list[Path | Page]:
+def pages_of(file: File) -> list[File | Page]:
     """The pages of a PDF or TIFF, or the frames of an animation. A one-page or unreadable file gives itself."""
     count = 1
-    if os.path.isfile(file):  # noqa: PTH113 - a pipe can be read only once, and `Path.is_file` raises on some names
+    # A pipe can be read only once, and `Path.is_file` raises on some names.
+    if isinstance(file, bytes) or os.path.isfile(file):  # noqa: PTH113
         with suppress(UnreadablePhoto), _stream(file) as stream:
             count = _count_pages(stream)
     return [Page(file, number + 1) for number in range(count)] if count > 1 else [file]
@@ -237,13 +273,19 @@ def _to_8_bits(array: np.ndarray) -> np.ndarray:
     return np.rint(array.clip(0, 1) * 255).astype(np.uint8)
 
 
-def _to_rgb(picture: PIL.Image.Image) -> Image:
-    if picture.width * picture.height > MAX_PIXELS:  # known from the header, before any pixel is decoded
-        raise _too_large()
+def _to_rgb(picture: PIL.Image.Image, factor: int, box: Box) -> Image:
     picture.load()  # first, since a TIFF turns itself as it loads
     # `ImageOps.exif_transpose` also writes the EXIF again, and fails on any tag of the wrong type.
-    if turn := dict(enumerate(TURNS, 2)).get(picture.getexif().get(ExifTags.Base.Orientation, 1)):
+    turn = dict(enumerate(TURNS, 2)).get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    if factor > 1:
+        if mode := _AVERAGED_AS.get(picture.mode):
+            picture = picture.convert(mode)
+        picture = picture.reduce(factor)
+    if turn:
         picture = picture.transpose(PIL.Image.Transpose[turn])
+    if box != WHOLE:
+        left, top, right, bottom = np.multiply(box, picture.size * 2).tolist()
+        picture = picture.crop((left, top, right, bottom))
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith(("I", "F")):
         picture = PIL.Image.fromarray(_to_8_bits(np.asarray(picture)))
