@@ -6,15 +6,14 @@ Left to itself, Ray listens on the network and asks cloud metadata addresses who
 import logging
 import os
 import secrets
-import shutil
 import socket
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from synmorph.actors.scratch import scratch_folder
 from synmorph.errors import SynmorphError
 from synmorph.weights import store
 
@@ -26,11 +25,11 @@ QUIET = {
     "RAY_prestart_worker_first_driver": "0",  # these lack our environment, so Ray would never use them
     "RAY_enable_worker_prestart": "0",
 }
-"""Work that takes processor time from the workers, and that nobody reads on a cluster without a dashboard."""
+"""These turn off work that takes processor time, and whose output nobody reads on a cluster without a dashboard."""
 
 
 def private_environment(home: Path) -> dict[str, str]:
-    """What keeps a new cluster on this machine. `home` must outlive its start."""
+    """Return the variables that keep a new cluster on this machine. `home` must outlive its start."""
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # with this file, Ray does not probe for a cloud
     return {
         "HOME": str(home),
@@ -47,7 +46,7 @@ _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the f
 
 
 def cluster_address(address: str | None) -> str | None:
-    """The cluster to join, if any. `ray job submit` gives its jobs RAY_ADDRESS."""
+    """Return the cluster to join, if any. `ray job submit` gives its jobs RAY_ADDRESS."""
     address = address or os.environ.get("RAY_ADDRESS")
     return None if address == "local" else address
 
@@ -84,34 +83,29 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _private(cpus: int | None, options: Mapping[str, Any]) -> Iterator[None]:
-    # Not under TMPDIR: Ray's socket paths must stay short.
-    scratch = Path(tempfile.mkdtemp(prefix="synmorph-", dir="/tmp"))
     for_workers = {"HOME": str(Path.home()), "SYNMORPH_MODELS": str(store.root())}
-    try:
-        with _environment(private_environment(scratch) | QUIET):
-            import ray
-            from ray._private import ray_constants
+    with scratch_folder() as scratch, _environment(private_environment(scratch.path) | QUIET):
+        import ray
+        from ray._private import ray_constants  # which is one reason for the upper bound on Ray's version
 
-            ray_constants.ENABLE_RAY_CLUSTER = False  # in case the caller's program imported Ray before us
-            try:
-                with _explaining_a_slow_start():
-                    ray.init(
-                        "local",
-                        num_cpus=cpus,
-                        include_dashboard=False,
-                        object_store_memory=OBJECT_STORE_BYTES,
-                        logging_level=logging.ERROR,
-                        log_to_driver=False,
-                        runtime_env={"env_vars": for_workers},
-                        _temp_dir=str(scratch / "ray"),
-                        **options,
-                    )
-                os.environ["HOME"] = for_workers["HOME"]
-                yield
-            finally:
-                ray.shutdown()
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        ray_constants.ENABLE_RAY_CLUSTER = False  # in case the caller's program imported Ray before us
+        try:
+            with _explaining_a_slow_start():
+                ray.init(
+                    "local",
+                    num_cpus=cpus,
+                    include_dashboard=False,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    runtime_env={"env_vars": for_workers},
+                    _temp_dir=str(scratch.path / "ray"),
+                    **options,
+                )
+            os.environ["HOME"] = for_workers["HOME"]
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import shlex
 import signal
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +21,9 @@ import typer
 import yaml
 from requests.adapters import HTTPAdapter, Retry
 
+from synmorph.actors.cluster import GPU_WORK_LABEL
 from synmorph.actors.launcher import OBJECT_STORE_BYTES, private_environment
+from synmorph.actors.scratch import scratch_folder
 from synmorph.errors import SynmorphError
 from synmorph.weights import store
 
@@ -48,7 +49,7 @@ class Cluster:
 
     @property
     def client_environment(self) -> dict[str, str]:
-        """What `ray job` and `--address` need to reach it."""
+        """The variables that `ray job` and `--address` need to reach it."""
         return {
             "RAY_API_SERVER_ADDRESS": self.url,
             "RAY_AUTH_MODE": "token",
@@ -57,7 +58,7 @@ class Cluster:
         }
 
     def get(self, path: str) -> Any:
-        """From the dashboard's API."""
+        """Return the answer of the dashboard's API."""
         with requests.Session() as session:
             session.trust_env = False  # no proxy should see the token
             session.mount("http://", HTTPAdapter(max_retries=PATIENCE))
@@ -67,17 +68,20 @@ class Cluster:
         return response.json()
 
     def nodes(self) -> list[dict[str, Any]]:
-        """Those that are alive, the head among them."""
+        """Return the nodes that are alive, the head among them."""
         return [node for node in self.get("/api/v0/nodes")["data"]["result"]["result"] if node["state"] == "ALIVE"]
 
 
 @contextmanager
 def one_machine_cluster(nodes: int = 2, gpus: int = 0, idle_s: float = 30, port: int = 0) -> Iterator[Cluster]:
-    """A head that does no work, and up to `nodes` nodes of one core each, which go after `idle_s` without work."""
+    """Start a head that does no work, and let it add nodes, which go again after `idle_s` without work.
+
+    There are up to `nodes` CPU nodes of one core. With `gpus`, there is also one node that declares so many GPUs and
+    two cores for each.
+    """
     port, gcs_port, agent_port, client_port = _free_ports(port, 0, 0, 0)
-    # Not under TMPDIR: Ray's socket paths must stay short.
-    with tempfile.TemporaryDirectory(prefix="synmorph-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
-        home = Path(scratch)
+    with scratch_folder() as scratch:
+        home = scratch.path
         environment = os.environ | private_environment(home) | AUTOSCALER
         environment["SYNMORPH_MODELS"] = str(store.root())
         environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"  # jobs run this Python
@@ -94,20 +98,24 @@ def one_machine_cluster(nodes: int = 2, gpus: int = 0, idle_s: float = 30, port:
         )
         with (home / "head.log").open("w") as log:
             head = psutil.Popen(command.split(), env=environment, stdout=log, stderr=log, start_new_session=True)
-        try:
-            cluster = Cluster(f"http://127.0.0.1:{port}", f"127.0.0.1:{gcs_port}", home / "token", head)
-            _await(cluster, agent_port, home / "head.log")
-            yield cluster
-        finally:
-            _end(head)
+        scratch.adopt(head)
+        cluster = Cluster(f"http://127.0.0.1:{port}", f"127.0.0.1:{gcs_port}", home / "token", head)
+        _await(cluster, agent_port, home / "head.log")
+        yield cluster
 
 
 def _autoscaler_config(nodes: int, gpus: int, idle_s: float, gcs_port: int) -> dict[str, Any]:
-    worker = {"CPU": 1, "GPU": gpus, "object_store_memory": OBJECT_STORE_BYTES}
+    def group(most: int, **resources: int) -> dict[str, Any]:
+        resources["object_store_memory"] = OBJECT_STORE_BYTES
+        return {"resources": resources, "node_config": {}, "min_workers": 0, "max_workers": most}
+
+    groups = {"cpu": group(nodes, CPU=1)}
+    if gpus:
+        groups["gpu"] = group(1, CPU=2 * gpus, GPU=gpus) | {"labels": {GPU_WORK_LABEL: "true"}}
     phases = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
     return {
         "cluster_name": "synmorph",
-        "max_workers": nodes,
+        "max_workers": nodes + bool(gpus),
         "idle_timeout_minutes": idle_s / 60,
         "provider": {
             "type": "external",
@@ -122,7 +130,7 @@ def _autoscaler_config(nodes: int, gpus: int, idle_s: float, gcs_port: int) -> d
         "head_node_type": "ray.head.default",
         "available_node_types": {
             "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
-            "worker": {"resources": worker, "node_config": {}, "min_workers": 0, "max_workers": nodes},
+            **groups,
         },
         "auth": {},
         "file_mounts": {},
@@ -143,7 +151,7 @@ def _free_ports(*wanted: int) -> list[int]:
 
 
 def _await(cluster: Cluster, agent_port: int, log: Path) -> None:
-    """Until the dashboard answers, and the agent that runs its jobs."""
+    """Wait until the dashboard answers, and so does the agent that runs its jobs."""
     deadline = time.monotonic() + START_S
     while cluster.head.poll() is None and time.monotonic() < deadline:
         with suppress(OSError):
@@ -154,21 +162,9 @@ def _await(cluster: Cluster, agent_port: int, log: Path) -> None:
     raise SynmorphError(f"Ray did not start:\n{log.read_text()[-2000:]}")
 
 
-def _end(head: psutil.Popen) -> None:
-    """Only this cluster's processes, jobs included: `ray stop` would end every cluster on the machine."""
-    with suppress(psutil.NoSuchProcess):
-        processes = [head, *head.children(recursive=True)]
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(processes, timeout=3)
-    with suppress(ProcessLookupError):
-        os.killpg(head.pid, signal.SIGKILL)  # those that a dead node left behind
-
-
 def main(
-    nodes: Annotated[int, typer.Option(min=1, help="The most worker nodes, of one core each.")] = 2,
-    gpus: Annotated[int, typer.Option(min=0, help="The GPUs that each node declares. Nodes share the real ones.")] = 0,
+    nodes: Annotated[int, typer.Option(min=1, help="The most CPU nodes, of one core each.")] = 2,
+    gpus: Annotated[int, typer.Option(min=0, help="Allow one more node, which declares so many GPUs.")] = 0,
     idle_s: Annotated[float, typer.Option(min=1, help="How long a node may go without work.")] = 30,
     port: Annotated[int, typer.Option(min=0, max=65535, help="Of the dashboard and the jobs API.")] = 8265,
 ) -> None:

@@ -8,7 +8,10 @@ from ray.autoscaler._private.fake_multi_node.node_provider import FakeMultiNodeP
 
 
 class LocalNodes(FakeMultiNodeProvider):
-    """Ray's own would share one folder, where each new node replaces the `--working-dir` that others are running in."""
+    """Gives each node its own runtime folder, or a new node would replace the `--working-dir` that others run in.
+
+    This overrides a private method, which is one reason for the upper bound on Ray's version.
+    """
 
     def _create_node_with_resources_and_labels(self, *arguments: Any) -> None:
         with self.lock:

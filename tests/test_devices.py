@@ -55,11 +55,3 @@ def test_mipgan_optimises_a_batch(gpu, portraits):
     images = [morphs[1].image, c.image, d.image]
     embeddings = sface.embed([sface.crop(image, gpu.face_locator.find(image)) for image in images])
     assert distance(embeddings[0], embeddings[1:]).max() < 0.45
-
-
-@pytest.mark.gpu
-def test_faiss_searches_exactly_on_the_gpu(gpu):
-    from synmorph.health.machine import check_faiss
-
-    check = check_faiss(has_gpu=True)
-    assert check.status == "ok" and "on the GPU" in check.detail

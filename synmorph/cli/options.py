@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 DatasetArgument = Annotated[str, typer.Argument(metavar="DATASET", help="A folder, or an address like s3://bucket/x.")]
-Workers = Annotated[int | None, typer.Option(help="By default one for each GPU, or else for each core.")]
+Workers = Annotated[int | None, typer.Option(help="The most at once. By default one for each core.")]
 Address = Annotated[str | None, typer.Option(help="A Ray cluster to join, in place of a private one.")]
-GpusPerWorker = Annotated[float | None, typer.Option(help="May be a fraction. By default 1 where there is a GPU.")]
+GpusPerWorker = Annotated[
+    float | None, typer.Option(help="A fraction, 1, or 0 for no GPU. By default each task takes what it needs.")
+]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default the GPU where there is one.")]
 Split = Annotated[Literal["train", "dev", "test"] | None, typer.Option(help="Only this split.")]
 Recognisers = Annotated[

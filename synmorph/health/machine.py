@@ -14,21 +14,24 @@ class Machine:
     host: str
     versions: dict[str, str]
     gpus: list[str]
-    """The ones that torch can use."""
+    """The names of those that torch can use."""
+    gpu_problem: str | None
+    """Why torch can use none."""
     faiss: Check
 
 
 def inspect_machine() -> Machine:
     import torch
 
-    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
-    return Machine(platform.node(), versions() | {"python": platform.python_version()}, gpus, check_faiss(bool(gpus)))
+    from synmorph.runtime.devices import cuda_problem
+
+    problem = cuda_problem()
+    gpus = [] if problem else [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    return Machine(platform.node(), versions() | {"python": platform.python_version()}, gpus, problem, check_faiss())
 
 
-def check_faiss(has_gpu: bool) -> Check:
-    """The registry's index, which is on the GPU where FAISS has one, against NumPy on the CPU."""
-    import faiss
-
+def check_faiss() -> Check:
+    """Compare the nearest neighbours that the registry's index finds with NumPy's."""
     from synmorph.identities.registry import SLACK, exact_index
     from synmorph.recognition.protocol import unit
 
@@ -36,7 +39,4 @@ def check_faiss(has_gpu: bool) -> Check:
     index = exact_index(512)
     index.add(stored)
     error = np.abs(index.search(queries, 1)[0][:, 0] - (queries @ stored.T).max(axis=1)).max()
-    detail = f"on the {'GPU' if faiss.get_num_gpus() else 'CPU'}, within {error:.0e} of NumPy"
-    if has_gpu and not faiss.get_num_gpus():
-        detail += "; `make setup GPU=1` installs the GPU build, which only very large registries need"
-    return Check.that(error < SLACK / 2, "FAISS", detail)
+    return Check.that(error < SLACK / 2, "FAISS", f"its similarities are within {error:.0e} of NumPy's")

@@ -17,6 +17,7 @@ from synmorph.faces.alignment import similarity_transform, warp_crop
 from synmorph.faces.face import Face
 from synmorph.recognition.onnx_session import open_session
 from synmorph.recognition.protocol import Metric
+from synmorph.runtime.devices import full_precision, in_batches
 from synmorph.weights import store
 from synmorph.weights.records import DEEPFACE_FILES
 
@@ -28,7 +29,7 @@ class DeepFaceRecogniser:
     metric: Metric = "cosine"
 
     def __init__(self, model: str, record: str, device: str) -> None:
-        self.model = model
+        self.model, self.device = model, device
         with _own_home() as weights, warnings.catch_warnings():
             from deepface import DeepFace, __version__  # silences all warnings, and makes its home folder
 
@@ -47,9 +48,13 @@ class DeepFaceRecogniser:
         return warp_crop(image, similarity_transform(face.five_points, TEMPLATE * self.size), (self.size, self.size))
 
     def embed(self, crops: Sequence[Image]) -> Floats:
-        results = self.represent([crop[..., ::-1] for crop in crops], self.model, detector_backend="skip")
-        faces: Any = [results] if len(crops) == 1 else results
-        return np.array([face["embedding"] for (face,) in faces], np.float32)
+        def embed_some(some: Sequence[Image]) -> list[list[float]]:
+            results = self.represent([crop[..., ::-1] for crop in some], self.model, detector_backend="skip")
+            faces: Any = [results] if len(some) == 1 else results
+            return [face["embedding"] for (face,) in faces]
+
+        with full_precision():
+            return np.array(in_batches(embed_some, crops, self.device, cpu_size=16, gpu_size=64), np.float32)
 
 
 def place_weights(model: str, file: Path, folder: Path) -> Path:
@@ -77,7 +82,7 @@ def _build(model: str) -> Any:
 
 @contextmanager
 def _own_home() -> Iterator[Path]:
-    """Yields a weights folder for deepface. A file there prevents its own download, which has no lock or check."""
+    """Yield a weights folder for deepface. A file there prevents its own download, which has no lock or check."""
     os.environ.setdefault("DEEPFACE_BACKEND_ENGINE", "pytorch")
     previous = os.environ.get("DEEPFACE_HOME")
     with tempfile.TemporaryDirectory() as home:

@@ -11,7 +11,7 @@ from synmorph.arrays import Floats, Image
 from synmorph.faces.alignment import warp_crop
 from synmorph.faces.face import Face
 from synmorph.recognition.protocol import Metric
-from synmorph.runtime.devices import in_batches
+from synmorph.runtime.devices import full_precision, in_batches
 
 
 class RecognitionNetwork(nn.Module, ABC):
@@ -22,17 +22,17 @@ class RecognitionNetwork(nn.Module, ABC):
 
     @abstractmethod
     def transform(self, image: Image, face: Face) -> Floats:
-        """(2, 3), from the image to the crop."""
+        """Return the (2, 3) affine matrix that maps the image to the crop."""
 
     @abstractmethod
     def forward(self, crops: Tensor) -> Tensor:
-        """(N, 3, size, size), RGB, float 0 to 255, to (N, dimensions)."""
+        """Map (N, 3, size, size) RGB floats from 0 to 255 to (N, dimensions) embeddings."""
 
     def crop(self, image: Image, face: Face) -> Image:
         return warp_crop(image, self.transform(image, face), (self.size, self.size))
 
     def batch(self, crops: Sequence[Image]) -> Tensor:
-        """Crops as `forward` takes them, on the network's device."""
+        """Return the crops as `forward` takes them, on the network's device."""
         return torch.from_numpy(np.stack(crops)).to(next(self.parameters()).device).permute(0, 3, 1, 2).float()
 
     @torch.inference_mode()
@@ -40,4 +40,6 @@ class RecognitionNetwork(nn.Module, ABC):
         def embed_some(some: Sequence[Image]) -> list[Floats]:
             return list(self(self.batch(some)).float().cpu().numpy())
 
-        return np.stack(in_batches(embed_some, crops, next(self.parameters()).device.type, cpu_size=16))
+        device = next(self.parameters()).device.type
+        with full_precision():  # the least distance between identities must hold on every device
+            return np.stack(in_batches(embed_some, crops, device, cpu_size=16, gpu_size=128))
