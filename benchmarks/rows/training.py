@@ -10,8 +10,9 @@ import torch
 from torchvision.datasets import ImageFolder
 
 from benchmarks.bench import Bench, Result, in_turns
-from synmorph.detectors.detector import Examples, make_detector
-from synmorph.detectors.training.loop import TrainingLoop
+from synmorph.detectors.catalogue import make_detector
+from synmorph.detectors.detector import Examples
+from synmorph.detectors.networks.loop import TrainingLoop
 from synmorph.io.folder import Folder
 from synmorph.io.png import encode_png
 
@@ -40,6 +41,5 @@ def training(bench: Bench) -> list[Result]:
         np.save(cache := f"{scratch}/crops.npy", detector.encode([detector.prepare(face, None) for face in faces]))
         examples = Examples(np.load(cache, mmap_mode="r"), classes, np.ones(BATCH), np.arange(BATCH))
         loop, steps = TrainingLoop(detector, examples, examples, 0, Folder(scratch)), iter(range(99))
-        detector.network.train()
-        times = in_turns(baseline, lambda: loop.step(next(steps)).item(), 5, BATCH)
+        times = in_turns(baseline, lambda: loop.train_steps([next(steps)]).item(), 5, BATCH)
         return [Result("Training EfficientNet-B0, an image", "ms", *times)]

@@ -11,7 +11,7 @@ from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.trials import single_image_trials
-from synmorph.detectors.detector import make_detector
+from synmorph.detectors.catalogue import make_detector
 from synmorph.detectors.model import CARD, INFO, WEIGHTS, ModelInfo, read_model_info
 from synmorph.detectors.training.fitting import WORK, train_models
 from synmorph.detectors.training.input_store import InputStore

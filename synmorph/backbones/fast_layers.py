@@ -4,32 +4,38 @@ oneDNN falls back to a matrix product for each channel in two gradients of a dep
 a kernel wider than 3, and the input's, for a stride in bfloat16.
 """
 
+from collections import OrderedDict
 from typing import Any
 
 import torch
-from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
+from synmorph.runtime.devices import ONEDNN
+
+_GATE_PARTS = ["conv_reduce", "act1", "conv_expand", "gate"]
+"""The layers of EfficientNet's squeeze-and-excitation block. A block with any others is left as it is."""
+
 
 def speed_up(network: nn.Module) -> None:
-    """In place. The values, the gradients and the parameters' names stay as they were."""
-    for layer in network.modules():
-        if type(layer) is nn.Conv2d and 1 < layer.groups == layer.in_channels == layer.out_channels:
+    """Change a network in place, for the CPU. Its values, its gradients and its parameters' names stay the same."""
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
+            layer.dilation = (ONEDNN, ONEDNN)
+        elif type(layer) is nn.Conv2d and 1 < layer.groups == layer.in_channels == layer.out_channels:
             plain = layer.bias is None and layer.dilation == (1, 1) and layer.padding_mode == "zeros"
             if plain and not isinstance(layer.padding, str):
                 layer.__class__ = _Depthwise
-        elif type(layer) is SqueezeExcite:
-            layer.__class__ = _SqueezeExcite
+        elif type(layer).__name__ == "SqueezeExcite" and list(parts := dict(layer.named_children())) == _GATE_PARTS:
+            network.set_submodule(name, _SqueezeExcite(OrderedDict(parts)))
         elif isinstance(layer, nn.SiLU | nn.Hardswish):
             layer.inplace = False  # in place, autograd copies the input first
 
 
-class _SqueezeExcite(SqueezeExcite):
-    def forward(self, x: Tensor) -> Tensor:
+class _SqueezeExcite(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
         # A mean's gradient comes back in the order of its axes, and any but channels last slows every layer before it.
-        pooled = x.permute(0, 2, 3, 1).mean((1, 2))[..., None, None]
-        return x * self.gate(self.conv_expand(self.act1(self.conv_reduce(pooled))))
+        return input * super().forward(input.permute(0, 2, 3, 1).mean((1, 2))[..., None, None])
 
 
 class _Depthwise(nn.Conv2d):

@@ -8,16 +8,14 @@ import timm.data
 import torch
 from torch import Tensor, nn
 
-from synmorph.backbones.fast_layers import speed_up
 from synmorph.errors import SynmorphError
-from synmorph.runtime.devices import ONEDNN
 from synmorph.weights import store
 
 GRAIN = 4  # in levels of 255. Finer differences are amplified in proportion, and edges no further.
 
 
 class Network(nn.Module):
-    """From uint8 crops, (N, size, size, 3), to (N, outputs)."""
+    """A timm backbone with a linear head. It maps uint8 RGB crops, (N, size, size, 3), to (N, outputs)."""
 
     mean: Tensor
     deviation: Tensor
@@ -34,24 +32,20 @@ class Network(nn.Module):
         expected = timm.data.resolve_model_data_config(self.backbone)
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
             self.register_buffer(buffer, 255 * torch.tensor(expected[key]).view(3, 1, 1))
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
-                layer.dilation = (ONEDNN, ONEDNN)
-        speed_up(self)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor) -> Tensor:
         pixels = crops.permute(0, 3, 1, 2).float()
         images = (pixels - self.mean) / self.deviation
         if self.detail:
-            images = images + self.detail * torch.tanh(_finest(pixels) / GRAIN)
+            images = images + self.detail * torch.tanh(_high_pass(pixels) / GRAIN)
         features = self.backbone(images)
         with torch.autocast(crops.device.type, enabled=False):
             return self.head(features.float())
 
 
-def _finest(pixels: Tensor) -> Tensor:
-    """Each pixel less the mean of its four neighbours. Whole numbers keep it exact on any device."""
+def _high_pass(pixels: Tensor) -> Tensor:
+    """Subtract from each pixel the mean of its four neighbours. Whole numbers keep it exact on any device."""
     padded = nn.functional.pad(pixels, (1, 1, 1, 1), "replicate")
     return (
         pixels - (padded[..., :-2, 1:-1] + padded[..., 2:, 1:-1] + padded[..., 1:-1, :-2] + padded[..., 1:-1, 2:]) / 4
@@ -84,5 +78,6 @@ def _create(backbone: str, size: int, pretrained: bool, weights: str | None) -> 
 
 
 def _pinned(backbone: str) -> str | None:
+    """Return the store's verified file of this backbone's weights, if the store has a record of one."""
     records = store.records().values()
     return next((str(store.path(one.name)) for one in records if one.filename == f"{backbone}.safetensors"), None)

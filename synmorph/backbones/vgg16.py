@@ -1,22 +1,24 @@
 """The features of VGG-16 that MIPGAN's perceptual loss compares."""
 
+import torch
 from torch import Tensor, nn
-from torchvision.models.vgg import cfgs, make_layers
+from torchvision.models import vgg16
 
 from synmorph.weights import imagenet, store
 from synmorph.weights.checkpoint import frozen, read_checkpoint
 
 TAPS = (1, 3, 8, 15)
-"""conv1_1, conv1_2, conv2_2 and conv3_3, each after its ReLU."""
+"""The layers whose maps are compared: conv1_1, conv1_2, conv2_2 and conv3_3, each after its ReLU."""
 
 
 class VGG16Features(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.features = make_layers(cfgs["D"][:9])
+        with torch.device("meta"):  # most of its weights are never needed
+            self.features = vgg16().features[: max(TAPS) + 1].to_empty(device="cpu")
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """`images` is (N, 3, H, W), RGB, 0 to 1."""
+        """Return the maps at TAPS. `images` is (N, 3, H, W), RGB, from 0 to 1."""
         x, maps = imagenet.standardise(images), []
         for index, layer in enumerate(self.features):
             x = layer(x)

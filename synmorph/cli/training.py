@@ -15,7 +15,11 @@ app = typer.Typer()
 def train(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Folders, or addresses like s3://b/x.")],
     detector: Annotated[
-        str, typer.Option(help="texture, siamese, morphhrnet or xception; with a probe, fused, ddfr, lmfd or distance.")
+        str,
+        typer.Option(
+            help="texture, siamese, morphhrnet or xception; with a probe, fused, ddfr, lmfd or distance; "
+            "or your own package.module:Class."
+        ),
     ],
     out: Annotated[str, typer.Option("--out", "-o", help="The model's folder.")],
     config: Annotated[Path | None, typer.Option(help="A YAML file of the detector's settings.")] = None,
@@ -31,6 +35,7 @@ def train(
 ) -> None:
     """Train a detector on the train splits, and choose its threshold on dev. Run it again to resume."""
     from synmorph.api import training
+    from synmorph.detectors.info import TRUST_DETECTOR
 
     info = training.train(
         datasets,
@@ -45,3 +50,5 @@ def train(
         print_json({"path": out, "model": info.name, **info.model_dump(mode="json")})
     else:
         print(f"{info.name} is in {out}. Threshold {info.threshold:.4f}; EER on dev {info.training['dev']['eer']:.1%}.")
+        if info.code_sha256 is not None:
+            print(f"To let it run your class when it scores, set {TRUST_DETECTOR}={info.detector}.")

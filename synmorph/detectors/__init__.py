@@ -1,1 +1,1 @@
-"""Morphing attack detectors, single-image (S-MAD) and differential (D-MAD): their training, and experiments."""
+"""Morphing attack detectors, single-image (S-MAD) and differential (D-MAD), and their training."""

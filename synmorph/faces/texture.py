@@ -47,8 +47,11 @@ PLACES = {
 }
 
 
-def texture_traits(image: Image, face: Face) -> Floats:
-    """For each place and band, the logs of its strength and of its peakedness, and its skew. Sides are averaged."""
+def texture_features(image: Image, face: Face) -> Floats:
+    """Return, for each place and frequency band, the logs of its strength and of its peakedness, and its skew.
+
+    The face's left and right sides are averaged.
+    """
     finer = grey = cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY)
     maps = [_cells(grey)]
     for scale in SCALES:
@@ -60,16 +63,17 @@ def texture_traits(image: Image, face: Face) -> Floats:
     light, *pooled = ((down @ np.stack(maps)) * across).sum(-1)
     typical, power, signed = (np.stack(pooled[kind::3]) for kind in range(3))
     strength, power = np.log(typical**2 + 0.02), power + 0.001
-    traits = np.stack([strength - np.log(light + 8), np.log(power) / 2 - strength, signed / power])
-    return traits.reshape(-1, 2).mean(1)
+    features = np.stack([strength - np.log(light + 8), np.log(power) / 2 - strength, signed / power])
+    return features.reshape(-1, 2).mean(1)
 
 
 def _cells(values: Floats) -> Floats:
+    """Average over squares of CELL pixels."""
     return cv2.resize(values, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
 
 
 def _windows(face: Face, cells: int) -> list[Floats]:
-    """Each place's Gaussian weights across and down, its two sides next to each other."""
+    """Return each place's Gaussian weights across the cells, and then those down them. Left comes before right."""
     points, unit = face.landmarks, face.inter_eye_distance
     centres, spreads = [], []
     for left, right, out, down, *spread in PLACES.values():

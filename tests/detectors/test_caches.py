@@ -10,7 +10,7 @@ import pytest
 from synmorph.datasets import feature_cache, integrity
 from synmorph.datasets.features import embedding, gather_features
 from synmorph.datasets.integrity import DamagedDataset
-from synmorph.detectors.detector import make_detector
+from synmorph.detectors.catalogue import make_detector
 from synmorph.detectors.training.input_store import InputStore
 from synmorph.detectors.training.trials import Selection, select
 from synmorph.io.folder import Folder

@@ -3,7 +3,8 @@ import pytest
 from sklearn.svm import SVC
 
 from synmorph.config.build import Config
-from synmorph.detectors.detector import Examples, make_detector
+from synmorph.detectors.catalogue import make_detector
+from synmorph.detectors.detector import Examples
 from synmorph.detectors.methods.lmfd import demorph
 from synmorph.faces.acquisition import acquire
 from synmorph.io.folder import Folder

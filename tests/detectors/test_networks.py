@@ -7,8 +7,9 @@ import timm
 import torch
 
 from synmorph.backbones.fast_layers import speed_up
-from synmorph.detectors.detector import SEEN, Diverged, make_detector
-from synmorph.detectors.training import augmentation
+from synmorph.detectors.catalogue import make_detector
+from synmorph.detectors.detector import SEEN, Diverged
+from synmorph.detectors.networks import augmentation
 from synmorph.errors import SynmorphError
 from synmorph.io.folder import Folder
 from synmorph.weights import store

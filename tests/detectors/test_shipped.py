@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 import synmorph
-from synmorph.detectors.methods.headshot import headshot
-from synmorph.detectors.methods.studio import stage
+from synmorph.detectors.methods.simulation import simulate_photo
+from synmorph.detectors.methods.texture_crop import texture_crop
 from synmorph.detectors.model import SHIPPED, read_model_info
 from synmorph.evaluation.det import DetCurve
 from synmorph.faces.acquisition import acquire
-from synmorph.faces.texture import texture_traits
+from synmorph.faces.texture import texture_features
 
 
 def test_they_are_small_and_have_seen_only_generated_faces():
@@ -41,17 +41,17 @@ def test_no_texture_makes_a_strangers_photo_bona_fide(portraits):
 
 def test_a_mirrored_face_has_the_same_texture(toolkit, portraits):
     shots = [
-        headshot(acquire(toolkit.face_locator, image, ""), 384)
+        texture_crop(acquire(toolkit.face_locator, image, ""), 384)
         for image in (portraits[0], portraits[0][:, ::-1], portraits[1])
     ]
-    own, mirrored, other = (texture_traits(shot.image, shot.face) for shot in shots)
+    own, mirrored, other = (texture_features(shot.image, shot.face) for shot in shots)
     assert np.abs(own - mirrored).mean() < 0.25 * np.abs(own - other).mean()
 
 
-def test_staging_follows_its_seed_and_leaves_the_sitters_alone(toolkit, portraits):
-    first, second = (headshot(acquire(toolkit.face_locator, image, ""), 256) for image in portraits[:2])
+def test_simulation_follows_its_seed_and_leaves_its_sources_alone(toolkit, portraits):
+    first, second = (texture_crop(acquire(toolkit.face_locator, image, ""), 256) for image in portraits[:2])
     before = first.image.copy()
-    one, again, other = (stage(first, second, 128, np.random.default_rng(seed)).image for seed in (0, 0, 1))
+    one, again, other = (simulate_photo(first, second, 128, np.random.default_rng(seed)).image for seed in (0, 0, 1))
     assert np.array_equal(one, again) and not np.array_equal(one, other) and np.array_equal(first.image, before)
 
 

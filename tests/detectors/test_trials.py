@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from synmorph.datasets.dataset import Dataset
-from synmorph.detectors.detector import make_detector
+from synmorph.detectors.catalogue import make_detector
 from synmorph.detectors.training.leakage import check_overlap
 from synmorph.detectors.training.recipe import Part, Recipe
 from synmorph.detectors.training.trials import Selection, select
@@ -43,11 +43,6 @@ def test_a_share_holds_within_each_class(tiny, rewritten, toolkit):
     shares = train.groupby(["dataset", "label"])["weight"].sum()
     assert shares[other.folder.location].tolist() == pytest.approx([0.2, 0.2])
     assert shares[tiny.folder.location].tolist() == pytest.approx([0.8, 0.8])
-
-
-def test_shuffled_labels_say_nothing_of_the_class(tiny, toolkit):
-    recipe = Recipe.of("siamese", make_detector("siamese", {}, toolkit), [(tiny, Part())], 0, shuffle=True)
-    assert recipe.train.groupby("label")["class"].mean().tolist() == pytest.approx([0.5, 0.5], abs=0.05)
 
 
 def test_a_recipe_depends_on_what_is_trained_on_and_not_on_where_it_lies(tiny, rewritten, toolkit):

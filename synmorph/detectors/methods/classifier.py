@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from synmorph.arrays import Floats
-from synmorph.detectors.methods.network import NetworkDetector, NetworkSettings
+from synmorph.detectors.methods.network import NetworkDetector
+from synmorph.detectors.networks.settings import NetworkSettings
 
 
 def cross_entropy(outputs: Tensor, classes: Tensor) -> Tensor:
-    """With the first output as the logit of being a morph."""
+    """Return the binary cross-entropy, with the first output as the logit of being a morph."""
     return binary_cross_entropy_with_logits(outputs[:, 0], (classes > 0).float())
 
 

@@ -8,22 +8,22 @@ from scipy.special import expit
 
 from synmorph.arrays import Floats
 from synmorph.detectors.detector import Arrays, Examples, History
-from synmorph.detectors.methods.distance import Comparison, Distance
+from synmorph.detectors.methods.distance import Distance, DistanceSettings
 from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import distance_matrix, unit
 from synmorph.runtime.seeds import derive_rng
 
 
-class Svm(Comparison):
+class DdfrSettings(DistanceSettings):
     kernel: Literal["rbf", "linear"] = "rbf"
-    """SynMorph's is linear, which cannot see how long a difference is."""
+    """SynMorph uses the linear kernel, which cannot see how long a difference is."""
     c: PositiveFloat = 1
     max_trials: Annotated[int, Field(ge=100)] = 20_000
-    """Half from each class. An SVM's time grows faster than the square of this."""
+    """The most trials to fit on, half from each class. An SVM's time grows faster than the square of this."""
 
 
 class Ddfr(Distance):
-    Settings = Svm
+    Settings = DdfrSettings
     learns = True
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:

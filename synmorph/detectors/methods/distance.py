@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from synmorph.arrays import Floats, Image
-from synmorph.detectors.detector import Detector, TaskResources
-from synmorph.errors import SynmorphError
+from synmorph.detectors.detector import Detector, TaskResources, require_probe
 from synmorph.faces.face import FaceImage
 from synmorph.io.settings import Section
 from synmorph.recognition.catalogue import prepare_recogniser, recogniser_models
@@ -12,19 +11,19 @@ from synmorph.recognition.protocol import Recogniser, distance
 from synmorph.runtime.executor import Resource
 
 
-class Comparison(Section):
+class DistanceSettings(Section):
     recogniser: str = "sface"
 
 
 class Distance(Detector):
     """Its inputs are (N, 2, dimensions): the embeddings of the image and of the probe."""
 
-    Settings = Comparison
+    Settings = DistanceSettings
     differential = True
     resources = TaskResources(encode=Resource.GPU_SHARE)
     learns = False
     compares_originals = True
-    """Whether both embeddings are those of the images as they are, which a dataset's side tables hold."""
+    """Whether the inputs are the embeddings of the unchanged images, which a dataset's side tables already hold."""
 
     @property
     def recogniser(self) -> Recogniser:
@@ -42,12 +41,11 @@ class Distance(Detector):
         prepare_recogniser(self.settings.recogniser)
 
     def prepare(self, image: FaceImage, probe: FaceImage | None) -> list[Image]:
-        if probe is None:
-            raise SynmorphError("A differential detector needs a probe: a trusted live photo of the person.")
-        return [self.recogniser.crop(one.image, one.face) for one in (self.suspect(image, probe), probe)]
+        probe = require_probe(probe)
+        return [self.recogniser.crop(one.image, one.face) for one in (self.image_to_compare(image, probe), probe)]
 
-    def suspect(self, image: FaceImage, probe: FaceImage) -> FaceImage:
-        """What is compared with the probe."""
+    def image_to_compare(self, image: FaceImage, probe: FaceImage) -> FaceImage:
+        """Return the face that is compared with the probe. Here it is the image as it is."""
         return image
 
     def encode(self, prepared: Sequence[list[Image]]) -> Floats:

@@ -1,6 +1,6 @@
-"""The face distance, weighed together with a `texture` model's reading of the image.
+"""A differential detector: a weighted sum of the log of the face distance and of a `texture` model's logit.
 
-Look-alikes defeat the first and careful retouching the second, so they seldom fail on the same morph.
+Look-alikes defeat the distance and careful retouching defeats the texture, so they seldom fail on the same morph.
 """
 
 from collections.abc import Sequence
@@ -11,31 +11,32 @@ from pydantic import PositiveFloat
 
 from synmorph.arrays import Floats
 from synmorph.detectors.detector import Arrays, Examples, History
-from synmorph.detectors.methods.distance import Comparison, Distance
+from synmorph.detectors.methods.distance import Distance, DistanceSettings
 from synmorph.detectors.methods.linear import linear_scores
-from synmorph.detectors.methods.texture import Texture, texture_encoding, traits_of
+from synmorph.detectors.methods.texture import Texture, photo_features, texture_encoding
 from synmorph.detectors.model import SHIPPED, load_model, read_model_info
 from synmorph.errors import SynmorphError
 from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
 
 FLOOR = 0.05
-"""Under the distance's log. A very close probe proves much, and a far one little: gates take poor photos."""
-EVEN = 0.35  # the distance that says nothing either way
+"""This is added to the distance before its log is taken. The log is used because a very close probe proves much,
+and a far one little: gates take poor photos."""
+NEUTRAL = 0.35  # the distance that says nothing either way
 NO_MATCH, STEEPNESS = 0.6, 8  # beyond this the photo shows someone else, and no texture makes it bona fide
 
 
-class Fusion(Comparison):
+class FusedSettings(DistanceSettings):
     texture: str | None = None
     """A trained `texture` model, whose weights are copied. By default the shipped one."""
     weight: PositiveFloat = 5
-    """Of the distance's log, beside the texture's logit. A fitted one is too large: it trusts one kind of probe."""
+    """The weight of the distance's log, where the texture's logit has 1. A fitted one trusts one kind of probe."""
 
 
 class Fused(Distance):
-    """Its inputs are the distance and then the image's texture traits."""
+    """Its inputs are the distance and then the image's texture features."""
 
-    Settings = Fusion
+    Settings = FusedSettings
     compares_originals = False
 
     @property
@@ -54,11 +55,11 @@ class Fused(Distance):
         return info.weights_sha256
 
     def prepare(self, image: FaceImage, probe: FaceImage | None) -> Any:
-        return super().prepare(image, probe), traits_of(self.toolkit, image)
+        return super().prepare(image, probe), photo_features(self.toolkit, image)
 
     def encode(self, prepared: Sequence[Any]) -> Floats:
-        crops, traits = zip(*prepared, strict=True)
-        return np.hstack([super().embed(super().encode(crops)), traits])
+        crops, features = zip(*prepared, strict=True)
+        return np.hstack([super().embed(super().encode(crops)), features])
 
     def fit(self, train: Examples, dev: Examples, seed: int, scratch: Folder) -> tuple[Arrays, History]:
         texture = load_model(self.settings.texture or SHIPPED[False], self.toolkit).detector
@@ -66,9 +67,9 @@ class Fused(Distance):
         return {"texture": copied["normal"], "normal": normal, "intercept": copied["intercept"]}, []
 
     def embed(self, inputs: Floats) -> Floats:
-        distance, traits = inputs[:, 0], inputs[:, 1:]
-        apart = np.log((distance + FLOOR) / (EVEN + FLOOR)) + STEEPNESS * (distance - NO_MATCH).clip(0)
-        return np.column_stack([apart, traits @ self.arrays["texture"]])
+        distance, features = inputs[:, 0], inputs[:, 1:]
+        distance_term = np.log((distance + FLOOR) / (NEUTRAL + FLOOR)) + STEEPNESS * (distance - NO_MATCH).clip(0)
+        return np.column_stack([distance_term, features @ self.arrays["texture"]])
 
     def decide(self, vectors: Floats) -> Floats:
         return linear_scores(vectors, self.arrays)

@@ -7,7 +7,7 @@ from synmorph.detectors.detector import Arrays
 
 
 def fit_linear(vectors: Floats, is_morph: np.ndarray, penalty: float) -> Arrays:
-    """`penalty` weighs the standardised weights against the mean loss."""
+    """Fit a logistic regression. `penalty` weighs the standardised weights' L2 norm against the mean loss."""
     from sklearn.linear_model import LogisticRegression
 
     vectors = vectors.astype(float)
@@ -21,4 +21,5 @@ def fit_linear(vectors: Floats, is_morph: np.ndarray, penalty: float) -> Arrays:
 
 
 def linear_scores(vectors: Floats, arrays: Arrays) -> Floats:
+    """Return the sigmoid of each logit, through tanh so that it cannot overflow."""
     return (1 + np.tanh((vectors @ arrays["normal"] + arrays["intercept"]) / 2)) / 2

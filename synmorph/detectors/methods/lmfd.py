@@ -5,31 +5,31 @@ from typing import Annotated
 import cv2
 from pydantic import Field
 
-from synmorph.detectors.methods.distance import Comparison, Distance
+from synmorph.detectors.methods.distance import Distance, DistanceSettings
 from synmorph.faces.alignment import transform_points
 from synmorph.faces.face import Face, FaceImage
 from synmorph.morphing.warp import IN_PLACE, Mesh, Window, blend, lay_over, ring
 
 
-class Demorphing(Comparison):
+class LmfdSettings(DistanceSettings):
     factor: Annotated[float, Field(ge=0, lt=1)] = 0.5
     """The share that the probe's person is assumed to have in the image."""
 
 
 class Lmfd(Distance):
-    Settings = Demorphing
+    Settings = LmfdSettings
     compares_originals = False
 
     @property
     def encoding(self) -> str:
         return f"demorphed-{self.settings.factor}-{self.recogniser.fingerprint}"
 
-    def suspect(self, image: FaceImage, probe: FaceImage) -> FaceImage:
+    def image_to_compare(self, image: FaceImage, probe: FaceImage) -> FaceImage:
         return demorph(image, probe, self.settings.factor)
 
 
 def demorph(image: FaceImage, probe: FaceImage, factor: float) -> FaceImage:
-    """The face that, morphed with a share `factor` of the probe, gives the image. It is cut out with a margin."""
+    """Return the face that gives the image when it is morphed with a share `factor` of the probe, cut out widely."""
     place = lay_over(probe, image)
     shape = (image.face.landmarks - factor * transform_points(probe.face.landmarks, place)) / (1 - factor)
     window = Window.around(anchors := ring(shape), image.image)

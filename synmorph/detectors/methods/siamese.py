@@ -9,7 +9,9 @@ from torch import Tensor
 from synmorph.arrays import Floats
 from synmorph.detectors.detector import Arrays, Examples
 from synmorph.detectors.methods.classifier import cross_entropy
-from synmorph.detectors.methods.network import NetworkDetector, NetworkSettings, Zoom
+from synmorph.detectors.methods.network import NetworkDetector
+from synmorph.detectors.networks.settings import NetworkSettings
+from synmorph.faces.aligned_crop import Zoom
 from synmorph.recognition.protocol import distance, unit
 from synmorph.runtime.seeds import derive_rng
 
@@ -29,7 +31,7 @@ class Siamese(NetworkDetector):
         """
         dimensions: PositiveInt = 128
         template: PositiveInt = 4
-        """Bona fide training images, drawn at random. Only their embeddings are stored."""
+        """How many bona fide training images, drawn at random, make the template. Only their embeddings are stored."""
 
     @property
     def outputs(self) -> int:
@@ -43,8 +45,8 @@ class Siamese(NetworkDetector):
         loss = losses.TripletMarginLoss(margin)(outputs, labels, triplets)
         return loss + self.settings.guide * cross_entropy(outputs, classes)
 
-    def settle(self, train: Examples, seed: int) -> Arrays:
-        rows, shares = train.sides[0]
+    def reference_arrays(self, train: Examples, seed: int) -> Arrays:
+        rows, shares = train.by_label[0]
         chosen = derive_rng(seed, "template").choice(rows, min(self.settings.template, len(rows)), False, shares)
         return {"template": self.embed(train.inputs[chosen])}
 
@@ -52,5 +54,5 @@ class Siamese(NetworkDetector):
         return unit(super().embed(inputs))
 
     def decide(self, vectors: Floats) -> Floats:
-        """Unit vectors lie at most 2 apart."""
+        """Return half the mean distance to the template, since unit vectors lie at most 2 apart."""
         return (distance(vectors[:, None], self.arrays["template"], "euclidean").mean(1) / 2).clip(0, 1)

@@ -9,12 +9,13 @@ from itertools import chain
 import pandas as pd
 
 from synmorph.detectors.detector import SEEN, Examples
-from synmorph.detectors.model import INFO
+from synmorph.detectors.model import INFO, read_model_info
 from synmorph.detectors.training import jobs
 from synmorph.detectors.training.input_store import InputStore
 from synmorph.detectors.training.recipe import Recipe
 from synmorph.detectors.training.selection import save_best_candidate
 from synmorph.detectors.training.trials import require_both_classes
+from synmorph.errors import SynmorphError
 from synmorph.io.folder import Folder
 from synmorph.runtime.progress import progress, say
 
@@ -24,7 +25,7 @@ WATCH_S = 2
 
 def train_models(store: InputStore, recipes: Mapping[str, Recipe]) -> None:
     """Train each recipe into the folder that is its key. A finished model is kept, and an unfinished one resumes."""
-    todo = {location: recipe for location, recipe in recipes.items() if not Folder(location).exists(INFO)}
+    todo = {location: recipe for location, recipe in recipes.items() if not _is_finished(Folder(location), recipe)}
     for detector in dict.fromkeys(recipe.detector for recipe in todo.values()):
         detector.fetch()
     store.gather([(recipe.detector, recipe.trials) for recipe in todo.values()])
@@ -34,8 +35,8 @@ def train_models(store: InputStore, recipes: Mapping[str, Recipe]) -> None:
         examples = _examples(store, recipe, recipe.train, "train"), _examples(store, recipe, recipe.dev, "dev")
         for settings, scratch in zip(recipe.detector.candidates(), _scratches(location, recipe), strict=True):
             if not scratch.exists(jobs.RESULT):
-                spec = jobs.DetectorSpec(type(recipe.detector), settings)
-                tasks[recipe.detector.resources.fit].append((spec, *examples, recipe.seed, scratch))
+                spec = jobs.DetectorSpec.of(recipe.detector, settings)
+                tasks[recipe.detector.resources.fit].append((spec, *examples, recipe.seed, recipe.shuffle, scratch))
                 planned[scratch.location] = recipe.detector.planned_images
 
     with _showing_progress(planned):
@@ -44,6 +45,16 @@ def train_models(store: InputStore, recipes: Mapping[str, Recipe]) -> None:
     for location, recipe in todo.items():
         save_best_candidate(Folder(location), recipe, _scratches(location, recipe))
         Folder(location).delete(WORK)
+
+
+def _is_finished(folder: Folder, recipe: Recipe) -> bool:
+    """A finished model is loaded as trusted, so it must name no other code than the recipe does."""
+    if not folder.exists(INFO):
+        return False
+    info, recogniser = read_model_info(folder), getattr(recipe.detector.settings, "recogniser", None)
+    if (info.detector, info.settings.get("recogniser")) != (recipe.name, recogniser):
+        raise SynmorphError(f"{folder} holds another model than its name says. Delete it, and it is trained again.")
+    return True
 
 
 def _scratches(location: str, recipe: Recipe) -> list[Folder]:

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Annotated, Any, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -15,14 +14,13 @@ from synmorph.datasets.dataset import Dataset
 from synmorph.detectors.detector import Detector
 from synmorph.detectors.training.trials import Selection, count_people, require_both_classes, select
 from synmorph.errors import SynmorphError
-from synmorph.runtime.seeds import derive_rng
 
 
 class Part(Selection):
     """What one dataset gives to training."""
 
     share: Annotated[float, Field(gt=0, lt=1)] | None = None
-    """Of the bona fides that are seen, and of the morphs. By default, in proportion to its size."""
+    """Its share of the bona fides that training sees, and of the morphs. By default it follows from its size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +31,16 @@ class Recipe:
     train: pd.DataFrame
     """Trials, with the `class` and `weight` of `Examples`. There are none for a detector that does not learn."""
     dev: pd.DataFrame
+    shuffle: bool = False
+    """Whether the labels are shuffled before fitting, so that they say nothing. Such a model is a control."""
     notes: dict[str, Any] = field(default_factory=dict)
-    """For the model's record."""
+    """These are added to the model's record of its training."""
 
     @classmethod
     def of(
         cls, name: str, detector: Detector, parts: Sequence[tuple[Dataset, Part]], seed: int, shuffle: bool = False
     ) -> Self:
-        """With `shuffle`, the labels say nothing about the images: a control."""
+        """Choose each dataset's training and dev trials, and check that they hold both classes."""
         if sum(part.share or 0 for _, part in parts) > 1:
             raise SynmorphError("The datasets' shares add up to more than 1.")
         splits = ["train", "dev"] if detector.learns else ["dev"]
@@ -53,10 +53,8 @@ class Recipe:
             require_both_classes(trials[trials["split"] == split], what, detector.differential)
         tools = pd.factorize(trials["type"].where(trials["label"] == "morph"), sort=True)[0]
         trials = trials.assign(**{"class": tools + 1, "weight": _weights(trials)})
-        if shuffle:
-            trials = trials.assign(**{"class": _shuffled(trials, seed)})
         train, dev = (trials[trials["split"] == split].reset_index(drop=True) for split in ("train", "dev"))
-        return cls(name, detector, seed, train, dev, {"shuffled_labels": True} if shuffle else {})
+        return cls(name, detector, seed, train, dev, shuffle, {"shuffled_labels": True} if shuffle else {})
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -64,14 +62,15 @@ class Recipe:
 
     @cached_property
     def key(self) -> str:
-        """The same wherever the datasets lie and whatever they are called."""
+        """A hash of the recipe. It does not depend on where the datasets lie or on what they are called."""
         detector = self.detector
         decisive = [self.name, detector.settings.model_dump_json(), detector.encoding, detector.origin, str(self.seed)]
+        decisive += ([detector.code.sha256] if detector.code else []) + (["shuffled"] if self.shuffle else [])
         decisive.append(self.trials[["split", "key", "class", "weight"]].to_csv(index=False, float_format="%.9g"))
         return hashlib.sha256("\0".join(decisive).encode()).hexdigest()[:16]
 
     def counts(self) -> list[dict[str, Any]]:
-        """By dataset, which is named without its path: a model may be published."""
+        """Count trials and people by dataset, split and type. Paths are left out, since a model may be published."""
         groups = self.trials.groupby(["dataset", "split", "type"], sort=False)
         return [
             {"dataset": PurePath(dataset.partition("?")[0]).name, "split": split, "type": kind}
@@ -86,9 +85,3 @@ def _weights(trials: pd.DataFrame) -> pd.Series:
     fixed = share / share.groupby([*side, trials["dataset"]]).transform("size")
     rest = (1 - fixed.groupby(side).transform("sum")).clip(1e-9) / share.isna().groupby(side).transform("sum")
     return fixed.fillna(rest)
-
-
-def _shuffled(trials: pd.DataFrame, seed: int) -> pd.Series:
-    """Half of each true class gets each label, so that not even chance ties the two together."""
-    order = trials.iloc[derive_rng(seed, "labels").permutation(len(trials))]
-    return (order.groupby(["split", "label"]).cumcount() % 2).astype(np.intp)

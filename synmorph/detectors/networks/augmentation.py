@@ -35,7 +35,7 @@ def flip(crop: Image, rng: np.random.Generator) -> Image:
 
 
 def shift(crop: Image, rng: np.random.Generator) -> Image:
-    """By whole pixels, since interpolation smooths skin just as morphing does."""
+    """Move the crop by whole pixels, since interpolation would smooth the skin just as morphing does."""
     side, pad = len(crop), round(len(crop) * MAX_SHIFT)
     left, top = rng.integers(0, 2 * pad, 2, endpoint=True)
     return cv2.copyMakeBorder(crop, pad, pad, pad, pad, cv2.BORDER_REFLECT_101)[top : top + side, left : left + side]

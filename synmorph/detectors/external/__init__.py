@@ -1,0 +1,1 @@
+"""Detectors that users bring: ONNX files and Python classes."""
