@@ -68,8 +68,7 @@ class TrainingLoop:
         """Take these steps, and return their mean loss. It stays on the device, so no step waits for the last."""
         self.detector.network.train()
         batches = training_batches(self.train, self.settings, self.seed, steps, self.device)
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            return torch.stack([self._step(step, batch) for step, batch in zip(steps, batches, strict=True)]).mean()
+        return torch.stack([self._step(step, batch) for step, batch in zip(steps, batches, strict=True)]).mean()
 
     def _step(self, step: int, batch: Batch) -> Tensor:
         rise, fall = min((step + 1) / (WARM_UP * self.steps), 1), (1 + math.cos(math.pi * step / self.steps)) / 2
