@@ -14,6 +14,6 @@ def read_checkpoint(file: Path) -> dict[str, Any]:
 
 
 def frozen(network: M, device: str) -> M:
-    """Ready for inference, in the memory layout that convolutions are fastest in."""
+    """Return the network ready for inference, in the memory layout that convolutions are fastest in."""
     network.requires_grad_(False).eval()
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ModelRecord:
-    """`source` is the publisher's address (`.bz2` and `.zip` are unpacked), or `pip:` and a requirement.
+    """One pretrained file, and where its publisher offers it.
 
+    `source` is an address (`.bz2` and `.zip` are unpacked), or `pip:` and a requirement.
     `sha256` and `size` describe the unpacked file, as far as they are published: `sha256` may be a prefix.
     """
 
@@ -21,13 +22,17 @@ class ModelRecord:
     default: bool = True
     by_hand: bool = False
     """Whether `source` is a page for people, which no program can download from."""
+    mirrors: tuple[str, ...] = ()
+    """The publisher's other addresses for the same file, which are tried in turn if `source` fails."""
 
     def accepts(self, sha256: str) -> bool:
         return sha256.startswith(self.sha256 or "")
 
 
+HUGGING_FACE = "https://huggingface.co"
 _OPENCV_ZOO = "https://github.com/opencv/opencv_zoo/raw/main/models"
 _DLIB_MODELS = "https://github.com/davisking/dlib-models/raw/master"
+_DLIB_FILES = "https://dlib.net/files"
 _FACENET = "https://github.com/timesler/facenet-pytorch"
 _DEEPFACE = "https://github.com/serengil/deepface_models/releases/download/v1.0"
 
@@ -62,7 +67,8 @@ _RECORDS = [
         sha256="fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
         publisher="opencv/opencv_zoo",
         licence="Apache-2.0",
-        source=f"{_OPENCV_ZOO}/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
+        source=f"{HUGGING_FACE}/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec_int8bq.onnx",
+        mirrors=(f"{_OPENCV_ZOO}/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",),
     ),
     ModelRecord(
         name="yunet",
@@ -72,7 +78,8 @@ _RECORDS = [
         sha256="49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
         publisher="opencv/opencv_zoo",
         licence="MIT",
-        source=f"{_OPENCV_ZOO}/face_detection_yunet/face_detection_yunet_2023mar_int8bq.onnx",
+        source=f"{HUGGING_FACE}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
+        mirrors=(f"{_OPENCV_ZOO}/face_detection_yunet/face_detection_yunet_2023mar_int8bq.onnx",),
     ),
     ModelRecord(
         name="dlib-landmarks",
@@ -83,6 +90,7 @@ _RECORDS = [
         publisher="davisking/dlib-models",
         licence="non-commercial (trained on iBUG 300-W)",
         source=f"{_DLIB_MODELS}/shape_predictor_68_face_landmarks.dat.bz2",
+        mirrors=(f"{_DLIB_FILES}/shape_predictor_68_face_landmarks.dat.bz2",),
     ),
     ModelRecord(
         name="dlib",
@@ -93,6 +101,7 @@ _RECORDS = [
         publisher="davisking/dlib-models",
         licence="CC0-1.0",
         source=f"{_DLIB_MODELS}/dlib_face_recognition_resnet_model_v1.dat.bz2",
+        mirrors=(f"{_DLIB_FILES}/dlib_face_recognition_resnet_model_v1.dat.bz2",),
     ),
     ModelRecord(
         name="resnet18",
@@ -102,7 +111,7 @@ _RECORDS = [
         sha256="80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
         publisher="timm",
         licence="Apache-2.0; ImageNet's research terms may apply",
-        source="https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors",
+        source=f"{HUGGING_FACE}/timm/resnet18.a1_in1k/resolve/main/model.safetensors",
     ),
     ModelRecord(
         name="efficientnet-b0",
@@ -112,7 +121,7 @@ _RECORDS = [
         sha256="d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
         publisher="timm",
         licence="Apache-2.0; ImageNet's research terms may apply",
-        source="https://huggingface.co/timm/efficientnet_b0.ra_in1k/resolve/main/model.safetensors",
+        source=f"{HUGGING_FACE}/timm/efficientnet_b0.ra_in1k/resolve/main/model.safetensors",
     ),
     ModelRecord(
         name="stylegan2",

@@ -24,9 +24,9 @@ State = Literal["ready", "missing", "damaged"]
 _registered: dict[str, ModelRecord] = {}
 
 
-def register(brought: Iterable[ModelRecord]) -> None:
+def register(new: Iterable[ModelRecord]) -> None:
     """Add the files that a part describes in its own module."""
-    _registered.update({record.name: record for record in brought})
+    _registered.update({record.name: record for record in new})
 
 
 def root() -> Path:
@@ -34,7 +34,7 @@ def root() -> Path:
 
 
 def records() -> dict[str, ModelRecord]:
-    """The built-in records, as amended by the folder's `records.json`: {name: {field: value}}."""
+    """Return the built-in records, as amended by the folder's `records.json` of {name: {field: value}}."""
     file = root() / "records.json"
     if not file.exists():
         return RECORDS | _registered
@@ -43,7 +43,10 @@ def records() -> dict[str, ModelRecord]:
     known = RECORDS | _registered
     try:
         for name, fields in json.loads(file.read_bytes()).items():
-            amended = ModelRecord(**(asdict(known[name]) if name in known else {}) | fields | {"name": name})
+            before = asdict(known[name]) if name in known else {}
+            if "source" in fields:  # whoever names their own source wants no request to go elsewhere
+                before.pop("mirrors", None)
+            amended = ModelRecord(**before | fields | {"name": name})
             known[name] = TypeAdapter(ModelRecord).validate_python(asdict(amended))
     except (AttributeError, TypeError, ValueError) as error:
         raise SynmorphError(f"{file} must map model names to the fields of their records: {error}") from error
@@ -65,14 +68,17 @@ def state(name: str) -> State:
 
 
 def path(name: str) -> Path:
-    """The verified file, downloaded first if it is missing."""
+    """Return the verified file, after downloading it if it is missing."""
     require([name])
     return _file(name)
 
 
 @contextmanager
 def reading(name: str) -> Iterator[Path]:
-    """Yields the file, and blames it for any failure: where no hash is published, this is its only check."""
+    """Yield the file, and report any error in the block as a fault of that file.
+
+    Where no hash is published, being readable is a file's only check.
+    """
     file = path(name)
     try:
         yield file
@@ -87,12 +93,12 @@ def reading(name: str) -> Iterator[Path]:
 
 
 def fingerprint(name: str) -> str:
-    """The SHA-256 of the file in use."""
+    """Return the SHA-256 of the file in use."""
     return file_sha256(path(name))
 
 
 def joint_fingerprint(*parts: str) -> str:
-    """One SHA-256 for a model that depends on several files or settings."""
+    """Return one SHA-256 for a model that depends on several files or settings."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
@@ -110,21 +116,31 @@ def require(names: Iterable[str]) -> None:
 
 def pull(names: Iterable[str]) -> None:
     """Download every named model that is not ready, and list all that fail in one error."""
-    failures = []
-    for name in names:
-        from synmorph.weights.download import download  # requests is slow to import, and seldom needed
-
-        wanted = record(name)
-        try:
-            _install(wanted, functools.partial(download, wanted))
-        except SynmorphError as error:
-            failures.append(f"  {wanted.filename}: {error}\n    from {wanted.source}")
+    failures = [failure for name in names for failure in _pull(record(name))]
     if failures:
         raise SynmorphError(
             "These model files could not be downloaded:\n"
             + "\n".join(failures)
             + "\nGet them another way, then run `synmorph models import DIR`."
         )
+
+
+def _pull(wanted: ModelRecord) -> list[str]:
+    """Try each address in turn. If none gives the file, return what went wrong at each."""
+    from synmorph.weights.download import addresses, download  # requests is slow to import, and seldom needed
+
+    failures = []
+    for address in addresses(wanted):
+        try:
+            _install(wanted, functools.partial(download, wanted, address))
+        except SynmorphError as error:
+            failures.append(f"  {wanted.filename}: {error}\n    from {address}")
+        except OSError as error:
+            cause = f"it cannot be saved in {root()} ({error.strerror}); SYNMORPH_MODELS names another folder"
+            return [f"  {wanted.filename}: {cause}\n    from {address}"]
+        else:
+            return []
+    return failures
 
 
 def import_folder(folder: Path) -> list[str]:
@@ -164,11 +180,15 @@ def _file(name: str) -> Path:
 
 
 def _install(wanted: ModelRecord, fetch: Callable[[Path], Path | str]) -> None:
+    if state(wanted.name) == "ready":  # before the lock, so that a read-only store will do
+        return
     root().mkdir(parents=True, exist_ok=True)
     with FileLock(root() / f".{wanted.name}.lock"):
         if state(wanted.name) == "ready":
             return
-        with tempfile.TemporaryDirectory(dir=root(), prefix=".partial-") as scratch:
+        for abandoned in root().glob(f".{wanted.name}.partial-*"):  # by a download that was killed
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=root(), prefix=f".{wanted.name}.partial-") as scratch:
             file = Path(fetch(Path(scratch)))
             if not wanted.accepts(file_sha256(file)):
                 raise SynmorphError("the file that came does not match its SHA-256")
