@@ -3,7 +3,6 @@
 import contextlib
 import io
 import re
-import tempfile
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from synmorph.errors import SynmorphError
+from synmorph.io.files import write_file
 from synmorph.io.text import MISSING, read_bytes, read_text
 
 LABELS = {
@@ -55,19 +55,18 @@ def read_table(path: str | Path, required: Sequence[str], *, aliases: Mapping[st
     return table[list(named)].rename(columns=named)
 
 
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """Encode a table as CSV in UTF-8. Text that a spreadsheet would run gets an apostrophe before it."""
+    return table.apply(_escape).set_axis(_escape(pd.Series(table.columns)), axis=1).to_csv(index=False).encode()
+
+
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write a CSV file whole or not at all. Text that a spreadsheet would run gets an apostrophe before it."""
-    safe = table.apply(_escape).set_axis(_escape(pd.Series(table.columns)), axis=1)
-    path = Path(path)
+    """Write a CSV file whole or not at all, as `csv_bytes` encodes it."""
+    data, path = csv_bytes(table), Path(path)
     if path.exists() and not path.is_file():  # a pipe or a device cannot be swapped for a new file
-        safe.to_csv(path, index=False)
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch) / "table.csv"
-        safe.to_csv(partial, index=False)
-        partial.replace(path)
+        path.write_bytes(data)
+    else:
+        write_file(path.resolve(), data)
 
 
 def column_name(header: str) -> str:
