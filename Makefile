@@ -12,12 +12,12 @@ INSTALLED := .venv/installed
 
 setup: $(INSTALLED)
 ifdef GPU
-	$(PIP) uninstall --yes faiss-cpu
-	$(PIP) install --constraint constraints.txt "faiss-gpu>=1.14.3"
+	sh docker/swap-faiss $(BIN)/python gpu
 endif
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	sh docker/swap-faiss $(BIN)/python none
 	$(PIP) install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 

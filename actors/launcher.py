@@ -60,8 +60,23 @@ def ray_session(address: str | None = None, cpus: int | None = None, **options: 
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    with _joined(address) if (address := cluster_address(address)) else _private(cpus, options):
+    with _joined(address) if (address := cluster_address(address)) else _private(cpus, options), _without_notices():
         yield
+
+
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    """Ray prints notices of lost workers and unmet requests on stdout, where they would spoil `--json`.
+
+    It has no public switch for them, which is one reason for the upper bound on its version.
+    """
+    from ray._private import worker
+
+    before, worker._worker_logs_enabled = worker._worker_logs_enabled, False
+    try:
+        yield
+    finally:
+        worker._worker_logs_enabled = before
 
 
 @contextmanager
@@ -86,7 +101,7 @@ def _private(cpus: int | None, options: Mapping[str, Any]) -> Iterator[None]:
     for_workers = {"HOME": str(Path.home()), "SYNMORPH_MODELS": str(store.root())}
     with scratch_folder() as scratch, _environment(private_environment(scratch.path) | QUIET):
         import ray
-        from ray._private import ray_constants  # which is one reason for the upper bound on Ray's version
+        from ray._private import ray_constants
 
         ray_constants.ENABLE_RAY_CLUSTER = False  # in case the caller's program imported Ray before us
         try:

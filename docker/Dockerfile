@@ -26,15 +26,13 @@ RUN pip install -c constraints.txt .
 WORKDIR /data
 USER 1000
 
-# torch's wheels bring CUDA, and NVIDIA's container toolkit brings the driver.
+# torch's wheels bring CUDA 13, and NVIDIA's container toolkit brings the host's driver, which must be 580 or later.
+# NVIDIA_VISIBLE_DEVICES is left to whoever starts the container: in the image, it could show a pod all its node's GPUs.
 FROM base AS gpu
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # hadolint ignore=DL3013
 RUN pip install -c constraints.txt torch torchvision
 COPY . .
-# The two builds of FAISS overwrite each other.
-RUN pip install -c constraints.txt . \
-    && pip uninstall -y faiss-cpu \
-    && pip install -c constraints.txt "faiss-gpu>=1.14.3"
+RUN pip install -c constraints.txt . && sh docker/swap-faiss python gpu
 WORKDIR /data
 USER 1000

@@ -37,7 +37,7 @@ services:
     profiles: [jobs]
     image: synmorph:gpu
     build: {context: .., dockerfile: docker/Dockerfile, target: gpu}
-    gpus: all
+    gpus: all # needs Compose 2.30
 
 volumes:
   data:

@@ -1,5 +1,6 @@
 # A standing cluster for `ray job submit`. Workers come as jobs ask for them, and go when idle.
 # KubeRay writes its token into the secret `synmorph`.
+# It needs KubeRay 1.5.1 or later, and on GPU nodes NVIDIA's driver 580 or later.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -46,6 +47,7 @@ spec:
               resources:
                 limits: {cpu: "4", memory: 16Gi}
     - groupName: gpu
+      labels: {synmorph/gpu-work-only: "true"} # tasks that need no GPU go to the cpu group
       replicas: 0
       minReplicas: 0
       maxReplicas: 4
@@ -53,6 +55,7 @@ spec:
       template:
         spec:
           securityContext: *user
+          tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
           volumes: *volumes
           containers:
             - name: ray

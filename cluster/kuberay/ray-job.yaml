@@ -1,12 +1,11 @@
 # Builds and evaluates one dataset on a cluster of its own, which goes when the job ends.
+# It needs KubeRay 1.5.1 or later, and on GPU nodes NVIDIA's driver 580 or later.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: synmorph-build
 spec:
-  entrypoint: >-
-    bash -c "synmorph build /data/standard --identities 2000 --gpus-per-worker 0.25
-    && synmorph evaluate /data/standard --gpus-per-worker 0.25"
+  entrypoint: bash -c "synmorph build /data/standard --identities 2000 && synmorph evaluate /data/standard"
   backoffLimit: 3 # a build resumes, so a retry loses little
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 300
@@ -35,7 +34,24 @@ spec:
               resources:
                 limits: {cpu: "2", memory: 8Gi}
     workerGroupSpecs:
+      - groupName: cpu
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 8
+        rayStartParams: {}
+        template:
+          spec:
+            securityContext: *user
+            volumes: *volumes
+            containers:
+              - name: ray
+                image: synmorph:cpu
+                volumeMounts: *mounts
+                envFrom: *s3
+                resources:
+                  limits: {cpu: "4", memory: 16Gi}
       - groupName: gpu
+        labels: {synmorph/gpu-work-only: "true"} # tasks that need no GPU go to the cpu group
         replicas: 0
         minReplicas: 0
         maxReplicas: 4
@@ -43,6 +59,7 @@ spec:
         template:
           spec:
             securityContext: *user
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
             volumes: *volumes
             containers:
               - name: ray

@@ -1,5 +1,6 @@
 # The HTTP service, at synmorph-serve-svc:8000. It will not start without its API key:
 #   kubectl create secret generic synmorph-api --from-literal=SYNMORPH_API_KEY="$(openssl rand -hex 32)"
+# It needs KubeRay 1.5.1 or later, and on GPU nodes NVIDIA's driver 580 or later.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:
@@ -72,6 +73,7 @@ spec:
         template:
           spec:
             securityContext: *user
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
             volumes: *volumes
             containers:
               - name: ray

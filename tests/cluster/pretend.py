@@ -30,7 +30,7 @@ def pretend_gpus_work(patch, memory_gib=80):
 def placement(device):
     context = ray.get_runtime_context()
     gpus = context.get_assigned_resources().get("GPU", 0)
-    return Placement(device, gpus, os.getpid(), context.get_node_labels().get("ray.io/node-group"))
+    return Placement(device, gpus, os.getpid(), os.environ.get("RAY_NODE_TYPE_NAME"))
 
 
 def meet(device, folder, company):

@@ -158,5 +158,6 @@ def test_a_command_joins_by_address_and_names_one_that_does_not_answer(autoscali
         command = [*SYNMORPH, "build", tmp_path, "--config", TINY, "--dry-run", "--json", "--address", address]
         return subprocess.run(command, env=as_client(autoscaling), capture_output=True, text=True, timeout=240)
 
+    # On the way, it learns from the autoscaler that this cluster can get no GPU.
     assert json.loads(dry_run(autoscaling.address).stdout)["hours"] > 0
     assert "Cannot join the Ray cluster" in dry_run(f"127.0.0.1:{free_port()}").stderr

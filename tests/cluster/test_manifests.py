@@ -13,6 +13,8 @@ import jsonschema
 import pytest
 import yaml
 
+from synmorph.actors.cluster import GPU_WORK_LABEL
+
 ROOT = Path(__file__).parents[2]
 KUBERAY = os.environ.get("KUBERAY")
 HADOLINT = shutil.which("hadolint", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
@@ -70,6 +72,21 @@ def test_the_cloud_config_passes_rays_schema_and_asks_for_a_token():
     schema = importlib.metadata.distribution("ray").locate_file("ray/autoscaler/ray-schema.json")
     jsonschema.validate(config, json.loads(schema.read_text()))
     assert "--env RAY_AUTH_MODE=token" in config["docker"]["run_options"]
+
+
+def test_cloud_nodes_log_in_to_the_registry_and_pass_their_gpus_to_the_container():
+    config = yaml.safe_load((ROOT / "cluster" / "aws.yaml").read_text())
+    registry = config["docker"]["image"].partition("/")[0]
+    assert any("docker login" in line and line.endswith(registry) for line in config["initialization_commands"])
+    assert "--env NVIDIA_VISIBLE_DEVICES=all" in config["docker"]["run_options"]
+
+
+def test_every_cluster_for_builds_keeps_its_gpu_group_for_gpu_work():
+    groups = [yaml.safe_load((ROOT / "cluster" / "aws.yaml").read_text())["available_node_types"]]
+    for spec in (manifest("ray-cluster")["spec"], manifest("ray-job")["spec"]["rayClusterSpec"]):
+        groups.append({group["groupName"]: group for group in spec["workerGroupSpecs"]})
+    for named in groups:
+        assert named["gpu"]["labels"] == {GPU_WORK_LABEL: "true"} and "labels" not in named["cpu"]
 
 
 @pytest.mark.skipif(not HADOLINT, reason="needs hadolint")
