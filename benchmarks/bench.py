@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from synmorph.config.build import Config
 from synmorph.faces.face import FaceImage
-from synmorph.identities.base import GENDERS, Candidate, neutral_latent
+from synmorph.identities.base import GENDERS, Candidate
 from synmorph.toolkit import Toolkit
 
 CONFIG = Config(seed=2027)
@@ -54,7 +52,7 @@ class Bench:
     def faces(self, count: int) -> list[FaceImage]:
         """Women and men, two by two."""
         candidates = [Candidate(list(GENDERS)[number // 2 % 2], number) for number in range(count)]
-        latents = np.stack([neutral_latent(self.toolkit, CONFIG, candidate) for candidate in candidates])
+        latents = CONFIG.base_sampler.examples(self.toolkit.face_models(CONFIG.models), list(candidates))
         images = self.toolkit.generator("mobilestylegan").render(latents, range(count))
         return [
             FaceImage(image, self.toolkit.face_locator.find(image), w) for image, w in zip(images, latents, strict=True)

@@ -15,7 +15,7 @@ import typer
 
 import synmorph
 from benchmarks.bench import CONFIG, seconds
-from synmorph.actors.identities import JOURNAL
+from synmorph.identities.rounds import JOURNAL
 from synmorph.recognition.operating_points import read_thresholds
 from synmorph.recognition.protocol import distance_matrix
 from synmorph.runtime.devices import dedicate_process

@@ -1,4 +1,5 @@
 import contextlib
+import hashlib
 import io
 import json
 import os
@@ -58,13 +59,26 @@ def toolkit():
 @pytest.fixture(scope="session")
 def portraits(toolkit):
     """Two generated women and two men, as RGB arrays."""
-    import numpy as np
+    latents = neutral_latents(toolkit, [(gender, n) for gender in ("female", "male") for n in (0, 2)])
+    return toolkit.generator("mobilestylegan").render(latents, range(4))
 
-    from synmorph.config.build import Config
-    from synmorph.identities.base import GENDERS, Candidate, neutral_latent
 
-    latents = [neutral_latent(toolkit, Config(), Candidate(gender, n)) for gender in GENDERS for n in (0, 2)]
-    return toolkit.generator("mobilestylegan").render(np.stack(latents), range(4))
+def neutral_latents(toolkit, candidates):
+    """The default settings' latent for each gender and number."""
+    from synmorph.identities.base import BaseSampler, Candidate
+
+    sampler = BaseSampler()
+    return sampler.examples(toolkit.face_models(sampler.named), [Candidate(*one) for one in candidates])
+
+
+def snapshot(folder):
+    """The hash of each file under a folder, by its path there. The lock and other hidden files are left out."""
+    files = (file for file in Path(folder).rglob("[!.]*") if file.is_file())
+    return {
+        str(file.relative_to(folder)): hashlib.sha256(file.read_bytes()).hexdigest()
+        for file in files
+        if ".partial" not in file.parts
+    }
 
 
 @dataclass

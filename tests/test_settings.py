@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from synmorph import SynmorphError
-from synmorph.config.build import Config, grown, load_config
+from synmorph.config.build import Config, load_config
 from synmorph.pipeline.plan import plan
 
 CLEAN = "seed: 10\nidentities:\n  count: 8\nmorphs:\n  methods: [ubo, latent]\n  mipgan: {learning_rate: 0.01}\n"
@@ -43,16 +43,6 @@ def test_a_config_reads_alike_however_it_is_typed(tmp_path, text):
 def test_a_bad_config_names_its_fault(tmp_path, text, cause):
     with pytest.raises(SynmorphError, match=cause):
         loaded(tmp_path, text)
-
-
-def test_a_dataset_gains_methods_and_kinds_and_nothing_else():
-    stored = load_config(settings={"morphs.methods": "ubo", "mated.kinds": "ifgs"})
-    more = {"morphs.methods": "mipgan", "morphs.mipgan.steps": 3, "mated.kinds": "ifgd", "mated.ifgd.count": 1}
-    config = grown(stored, load_config(settings=more))
-    assert (config.morphs.methods, config.mated.kinds) == (("ubo", "mipgan"), ("ifgs", "ifgd"))
-    for key in ("seed", "identities.count", "mated.ifgs.count", "pairs.train", "morphs.mipgan.steps"):
-        with pytest.raises(SynmorphError, match=f"You changed {key} from"):
-            grown(config, load_config(settings={key: 7}, stored=config.model_dump()))
 
 
 def test_the_presets_have_their_sizes():

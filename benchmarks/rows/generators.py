@@ -69,7 +69,7 @@ def mated_sample(bench: Bench) -> list[Result]:
 
         def ours(info: DatasetInfo) -> None:
             shard = Shard(Folder(scratch), "shard", info)
-            for number, sample in enumerate(inspect(bench.toolkit, CONFIG, latents, range(BATCH), passport=False)):
+            for number, sample in enumerate(inspect(bench.toolkit.face_models(CONFIG.models), latents, range(BATCH))):
                 assert isinstance(sample, Sample)
                 shard.add(
                     ManifestRow(id=str(number), kind="ifgd", identity="", source=""), sample.image, sample.vectors

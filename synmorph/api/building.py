@@ -6,24 +6,32 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from synmorph.actors.build import Build
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.config.build import Config, grown, load_config
+from synmorph.config.build import Config, load_config
+from synmorph.datasets.contents import Contents
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo
-from synmorph.datasets.publish import publish
-from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
-from synmorph.generators.directions import SHIPPED, Directions
+from synmorph.generators.directions import Directions
+from synmorph.health.behaviour import start_build_checks
 from synmorph.health.timing import worker_seconds
-from synmorph.identities.base import CANDIDATES
 from synmorph.identities.pair_lists import read_pairs
-from synmorph.identities.separation import UnreachableDiversity
 from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
 from synmorph.io.settings import validate
-from synmorph.pipeline.plan import BYTES_PER_IMAGE, Until, plan, plan_imported, required_models
+from synmorph.pipeline.build import run_build
+from synmorph.pipeline.plan import Until, bytes_per_image, plan_for, required_models
+from synmorph.pipeline.resuming import (
+    continued,
+    info_to_resume,
+    is_unfinished,
+    model_hashes,
+    refuse_fewer_people,
+    started_stages,
+)
+from synmorph.runtime.executor import call
+from synmorph.runtime.progress import say
 from synmorph.weights import store
 
 
@@ -42,57 +50,69 @@ class BuildOptions(TypedDict, total=False):
 
 
 def build(out: str | os.PathLike[str], preset: str | None = None, **options: Unpack[BuildOptions]) -> Dataset:
-    """Build a dataset in `out`. Called again, it resumes, or adds morph methods and kinds of sample.
+    """Build a dataset in `out`. Called again, it resumes, or adds people, morph methods and kinds of sample.
 
     With no preset, a new dataset is `standard` and an existing one keeps its own settings. If `out` holds imported
     photos, their people are paired and morphed.
     """
-    folder = Folder(out)
-    info, config = _resolve(folder, preset, options)
-    store.require(required_models(config, generating=not info.imported))
-    with sole_writer(folder):
-        info, config = _resolve(folder, preset, options)  # another build may have finished in between
-        info.config, info.models = config.model_dump(mode="json"), _models(info, config)
-        info.compressed = info.compressed if info.imported else config.compress
-        try:
-            with Pool.writing_to(folder, options.get("resources")) as pool:
-                job = Build(pool, folder, info, config)
-                if info.imported:
-                    job.morph_imported(Dataset(out))
-                else:
-                    job.generate(options.get("until"))
-        except UnreachableDiversity:
-            for name in (CANDIDATES, "images", INFO):  # only candidates so far, so the folder can take other settings
-                folder.delete(name)
-            raise
-        return publish(folder, info)
+    folder, until = Folder(out), options.get("until")
+    if not folder.exists(INFO):  # so that bad settings or a missing model leave no folder behind
+        store.require(required_models(_resolve(folder, preset, options)[2]))
+    with sole_writer(folder), Pool.writing_to(folder, options.get("resources")) as pool:
+        contents, info, config = _resolve(folder, preset, options)
+        count = info.config["identities"]["count"] if info.config and is_unfinished(contents) else None
+        if count and count < config.identities.count:  # the people of an interrupted build are finished first
+            _run(pool, contents, info, config.with_count(count), until)
+            contents, info, config = _resolve(folder, preset, options)
+        dataset = _run(pool, contents, info, config, until)
+    if empty := empty_splits(dataset):
+        say(f"There are too few people to fill every split. These splits are empty: {', '.join(empty)}.")
+    return dataset
 
 
 def dry_run(out: str | os.PathLike[str], preset: str | None = None, **options: Unpack[BuildOptions]) -> dict[str, Any]:
-    """What `build` would make with the same arguments. It writes and downloads nothing.
+    """Say what `build` would make with the same arguments. It writes and downloads nothing.
 
     Where the models are present, a short timed sample gives `hours` for the whole of a generated dataset.
     """
-    info, config = _resolve(Folder(out), preset, options)
-    planned = plan_imported(config, Dataset(out).manifest) if info.imported else plan(config, options.get("until"))
+    contents, info, config = _resolve(Folder(out), preset, options)
+    planned = plan_for(config, contents, info, options.get("until"))
     missing = [name for name in required_models(config, not info.imported) if store.state(name) != "ready"]
     sizes: dict[str, float | None] = {"hours": None, "workers": None}
-    sizes |= {"images": planned.images, "bytes": planned.images * BYTES_PER_IMAGE[info.compressed or config.compress]}
+    sizes |= {"images": planned.images, "bytes": planned.images * bytes_per_image(contents, info)}
     if not missing and not info.imported:
         with Pool(options.get("resources")) as pool:
-            seconds, workers = pool.call(worker_seconds, config, planned), pool.capacity()
+            seconds, workers = call(pool, worker_seconds, config, planned), pool.capacity()
             sizes |= {"workers": workers, "hours": seconds / 3600 / workers}
     return asdict(planned) | sizes | {"missing_models": missing, "config": config.model_dump(mode="json")}
 
 
-def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple[DatasetInfo, Config]:
+def empty_splits(dataset: Dataset) -> list[str]:
+    """Name the splits that a generated dataset's settings ask for, and that have nobody in them."""
+    if not (dataset.is_synthetic and dataset.info.config):
+        return []
+    dev, test = (dataset.info.config["identities"][split] for split in ("dev", "test"))
+    shares = {"train": 1 - dev - test, "dev": dev, "test": test}
+    return [split for split, share in shares.items() if share > 1e-9 and split not in dataset.counts().columns]
+
+
+def _run(pool: Pool, contents: Contents, info: DatasetInfo, config: Config, until: Until | None) -> Dataset:
+    store.require(required_models(config, generating=not info.imported))
+    info = info.model_copy(update={"models": model_hashes(info, config)})
+    return run_build(pool, contents, info, config, until, lambda: start_build_checks(pool, config, bool(info.imported)))
+
+
+def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple[Contents, DatasetInfo, Config]:
     if unknown := options.keys() - BuildOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if options.get("until") not in (None, "identities", "mated"):
         raise SynmorphError(f"A build can stop after identities or mated, not {options['until']!r}.")
     if not folder.exists(INFO):
         folder.require_empty()
-    info = DatasetInfo.read(folder) if folder.exists(INFO) else DatasetInfo()
+    elif DatasetInfo.read(folder).members:
+        raise SynmorphError(f"{folder} was merged from several datasets. Build on one of those, and merge them again.")
+    contents = Contents(folder)
+    info = info_to_resume(contents)
     if info.imported and (options.get("identities") or options.get("until")):
         raise SynmorphError(f"{folder} holds imported people, so --identities and --until do not apply.")
     shortcuts = {
@@ -104,14 +124,10 @@ def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple
     given = {**(options.get("settings") or {}), **{key: value for key, value in shortcuts.items() if value is not None}}
     config = load_config(preset, options.get("config"), given, info.config)
     Directions.read(config.models.directions)
-    built = {name.split("-")[0] for name in finished_shards(folder)}
-    return info, grown(validate(Config, info.config), config, morphed="morph" in built) if info.config else config
-
-
-def _models(info: DatasetInfo, config: Config) -> dict[str, str]:
-    now = {name: store.fingerprint(name) for name in required_models(config, generating=not info.imported)}
-    if not info.imported:
-        now["directions"] = store.file_sha256(Path(config.models.directions or SHIPPED))
-    if changed := [name for name in now if info.models.get(name, now[name]) != now[name]]:
-        raise SynmorphError(f"This folder was built with another file for {', '.join(changed)}. Build into a new one.")
-    return info.models | now
+    if info.config:
+        stored = validate(Config, info.config)
+        config = continued(stored, config, started_stages(contents), bool(info.imported))
+        if not info.imported:
+            refuse_fewer_people(contents, stored.identities.count, config.identities.count)
+    info.compressed = info.compressed if info.imported else config.compress
+    return contents, info, config

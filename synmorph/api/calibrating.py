@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from synmorph.actors.calibration import latent_space, survey
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.datasets.card import contact_sheet
@@ -16,7 +15,11 @@ from synmorph.generators.calibration import LABELLED, MIN_SAMPLES, SHIPPED_LABEL
 from synmorph.generators.catalogue import GENERATORS
 from synmorph.generators.directions import Directions
 from synmorph.io.files import write_file
+from synmorph.io.output_folder import OutputFolder
+from synmorph.io.outputs import check_output
 from synmorph.io.tables import numbers, read_table, refuse
+from synmorph.pipeline.survey import latent_space, survey
+from synmorph.runtime.executor import call
 from synmorph.toolkit import Models
 from synmorph.weights import store
 
@@ -40,19 +43,23 @@ def calibrate_directions(
     """
     if samples < MIN_SAMPLES:
         raise SynmorphError(f"Directions need at least {MIN_SAMPLES} samples, not {samples}.")
+    check_output(out, [labels])
+    names = [f"samples-{start:04d}.jpg" for start in range(0, min(samples, SHEET * SHEETS), SHEET)]
+    if folder := OutputFolder(Path(sheets)) if sheets else None:
+        folder.check(names)
     labelled = _read_labels(labels or SHIPPED_LABELS)
     models = Models(generator=generator, pose=pose)
     store.require([*GENERATORS[generator].models, *POSE_ESTIMATORS[pose].models, *locator.MODELS])
     with Pool(resources) as pool:
-        space = pool.call(latent_space, models)
+        space = call(pool, latent_space, models)
         unlabelled = not labels and not Directions.read().fit_mapping(space[0])
         advice = f"The shipped labels are for other faces. Label {', '.join(LABELLED)} on --sheets, and give --labels."
         if unlabelled and not sheets:
             raise SynmorphError(advice)
         w, measured, thumbnails = survey(pool, models, space[1], samples, SHEET * SHEETS if sheets else 0)
     tiles = [(str(number), image) for number, image in enumerate(thumbnails)]
-    for start in range(0, len(tiles), SHEET):
-        write_file(Path(sheets or "", f"samples-{start:04d}.jpg"), contact_sheet(tiles[start : start + SHEET]))
+    if folder:
+        folder.write({name: contact_sheet(tiles[n * SHEET : (n + 1) * SHEET]) for n, name in enumerate(names)})
     if unlabelled:
         raise SynmorphError(advice)
     directions, quality = fit(space, w, measured.join(labelled))

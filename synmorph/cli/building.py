@@ -1,5 +1,6 @@
 """`synmorph build` and `synmorph verify`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -29,7 +30,7 @@ def build(
     preset: Preset = None,
     config: ConfigFile = None,
     assignments: Assignments = None,
-    identities: Annotated[int | None, typer.Option(help="How many people.")] = None,
+    identities: Annotated[int | None, typer.Option(help="How many people. A larger number grows a dataset.")] = None,
     seed: Annotated[int | None, typer.Option(help="One seed gives one dataset.")] = None,
     methods: Annotated[str | None, typer.Option(help="Of ubo, opencv, varied, latent, mipgan, with commas.")] = None,
     pairs: Annotated[Path | None, typer.Option(help="A CSV of identity and identity_b to morph.")] = None,
@@ -40,7 +41,7 @@ def build(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be made.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build a dataset of identities, mated samples and morphs. Run it again to resume, or to add methods.
+    """Build a dataset of identities, mated samples and morphs. Run it again to resume, or to add people or methods.
 
     On a folder from `synmorph import`, it pairs and morphs the imported people.
     """
@@ -73,25 +74,28 @@ def build(
 
 @app.command()
 def verify(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
-    """Check every image against the manifest, and name what is missing or damaged."""
+    """Check every image and side table, and name what is missing or damaged."""
     from synmorph.api.verifying import verify
 
     result = verify(dataset)
+    remedy = f"synmorph repair {shlex.quote(dataset)}" if result.repairable else None
     if as_json:
-        print_json({"ok": result.ok, "images": result.images, "problems": result.problems})
+        print_json({"ok": result.ok, "images": result.images, "problems": result.problems, "remedy": remedy})
     else:
         print("\n".join([*result.problems, f"{result.images:,} images checked; problems: {len(result.problems):,}."]))
+        if remedy:
+            print(f"`{remedy}` makes missing and damaged files again.")
     raise typer.Exit(0 if result.ok else 1)
 
 
 def print_dataset(dataset: "Dataset", as_json: bool) -> None:
-    counts, manifest = dataset.counts(), dataset.manifest
+    counts, people = dataset.counts(), len(dataset.identities())
     if as_json:
         print_json(
             {
                 "path": str(dataset.folder),
-                "identities": manifest["identity"].nunique(),
-                "morphs": manifest["method"].value_counts(sort=False).to_dict(),
+                "identities": people,
+                "morphs": dataset.morph_counts(),
                 "images": len(dataset),
                 "counts": counts.to_dict("index"),
                 "rejections": dataset.info.rejections,
@@ -99,4 +103,4 @@ def print_dataset(dataset: "Dataset", as_json: bool) -> None:
         )
     else:
         print_table(["type", *counts.columns], counts.itertuples())
-        print(f"{len(dataset):,} images of {manifest['identity'].nunique():,} identities in {dataset.folder}")
+        print(f"{len(dataset):,} images of {people:,} identities in {dataset.folder}")

@@ -10,8 +10,10 @@ from pydantic import (
 
 from synmorph.config.morphs import Morphs, method_settings
 from synmorph.errors import SynmorphError
-from synmorph.identities.settings import Identities, Mated, Pairs, Passport
-from synmorph.io.settings import Section, flatten, merge, read_yaml, validate
+from synmorph.identities.base import BaseSampler
+from synmorph.identities.mated import MatedSampler
+from synmorph.identities.settings import Identities, Mated, MatedKind, Pairs, Passport
+from synmorph.io.settings import Section, merge, read_yaml, validate
 from synmorph.morphing.catalogue import METHODS
 from synmorph.morphing.method import MorphMethod
 from synmorph.morphing.photos import PhotoMorpher
@@ -36,6 +38,16 @@ class Config(Section):
     check_models: bool = True
     """Whether a build first checks that its models behave, as `synmorph doctor` does."""
 
+    @property
+    def base_sampler(self) -> BaseSampler:
+        return BaseSampler(self.seed, self.models, self.identities, self.passport)
+
+    def with_count(self, count: int) -> "Config":
+        return self.model_copy(update={"identities": self.identities.model_copy(update={"count": count})})
+
+    def mated_sampler(self, kind: MatedKind) -> MatedSampler:
+        return MatedSampler(self.seed, self.models, kind, self.mated, self.identities.min_age, self.passport)
+
     def method(self, name: str) -> MorphMethod:
         return METHODS.load(name, method_settings(self.morphs, name), self.models.generator)
 
@@ -59,40 +71,9 @@ def load_config(
     settings: Mapping[str, Any] | None = None,
     stored: Mapping[str, Any] | None = None,
 ) -> Config:
-    """The settings over the file over the preset. With no preset named, a dataset's `stored` config stands in."""
+    """Lay the settings over the file, and that over the preset. With no preset named, `stored` takes its place."""
     names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
     if preset not in (None, *names):
         raise SynmorphError(f"There is no preset {preset!r}. Choose from: {', '.join(names)}.")
     base = stored if stored and not preset else read_yaml(PRESETS / f"{preset or 'standard'}.yaml")
     return validate(Config, merge(Config().model_dump(), base, read_yaml(file) if file else {}, settings or {}))
-
-
-def grown(stored: Config, wanted: Config, morphed: bool = True) -> Config:
-    """The config of a dataset after a further build. It may gain methods and kinds; nothing built may change."""
-    free = ["identities.patience", "check_models", "mated.kinds", "morphs.methods"]
-    free += [f"mated.{kind}" for kind in Mated().kinds if kind not in stored.mated.kinds]
-    for method in {*wanted.morphs.methods, *Morphs().methods} - set(stored.morphs.methods if morphed else ()):
-        free += [f"morphs.{method}", f"morphs.caps.{method}"]
-    if not (morphed and any(stored.method(name).needs_latents for name in stored.morphs.methods)):
-        free += ["morphs.projection_steps", "morphs.projection"]
-    for method, key in (("opencv", "morphs.keep_backdrop"), ("ubo", "morphs.balance")):
-        if not (morphed and method in stored.morphs.methods):
-            free.append(key)
-    if not morphed:  # nothing depends on the pairs or the methods yet
-        free += ["pairs", "morphs.alpha", "morphs.any_parent", "morphs.caps"]
-    before, after = dict(flatten(stored.model_dump())), dict(flatten(wanted.model_dump()))
-    changed = [
-        f"{key} from {before.get(key)!s:.60} to {after.get(key)!s:.60}"
-        for key in before | after
-        if before.get(key) != after.get(key) and not any(f"{key}.".startswith(f"{prefix}.") for prefix in free)
-    ]
-    if changed:
-        raise SynmorphError(
-            f"This folder was built with other settings. You changed {', '.join(changed)}. "
-            "A dataset can only gain morph methods and kinds of sample: build into a new folder."
-        )
-    union = {
-        "mated.kinds": stored.mated.kinds + wanted.mated.kinds,
-        "morphs.methods": (stored.morphs.methods if morphed else ()) + wanted.morphs.methods,
-    }
-    return validate(Config, merge(wanted.model_dump(), union))

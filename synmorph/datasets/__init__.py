@@ -1,1 +1,1 @@
-"""A dataset on disk or on object storage: its manifest, shards, card, import, export and verification."""
+"""A dataset on a disk or on object storage: its format, and what can be done to one without a generator."""

@@ -8,12 +8,16 @@ import PIL.Image
 from PIL import ImageDraw, ImageOps
 
 from synmorph.arrays import Image
+from synmorph.datasets.contents import CARD
 from synmorph.datasets.dataset import Dataset, image_types
+from synmorph.datasets.manifest import is_among
+from synmorph.errors import FailureToAcquire
 from synmorph.io import markdown
-from synmorph.weights.records import RECORDS
+from synmorph.weights import store
 
-CARD, CONTACT_SHEET = "README.md", "contact-sheet.jpg"
+CONTACT_SHEET = "contact-sheet.jpg"
 COLUMNS, TILE = 8, 192
+PEOPLE_CONSIDERED = 400  # for the contact sheet, which then costs the same in a dataset of any size
 
 _SYNTHETIC = """\
 Every face was generated, and none is meant to be a real person's. Each image says so in its metadata (IPTC digital
@@ -28,12 +32,13 @@ to the morphs too. For that reason there is no contact sheet."""
 def write_card(dataset: Dataset) -> None:
     counts = dataset.counts()
     counts["all"] = counts.sum(axis=1)
+    records = store.records()
     models = [
-        (name, RECORDS[name].licence if name in RECORDS else "", sha) for name, sha in dataset.info.models.items()
+        (name, records[name].licence if name in records else "", sha) for name, sha in dataset.info.models.items()
     ]
     sections = [
         "# Face-morphing dataset",
-        f"{len(dataset):,} images of {dataset.manifest['identity'].nunique():,} identities, made with synmorph "
+        f"{len(dataset):,} images of {len(dataset.identities()):,} identities, made with synmorph "
         f"{dataset.info.versions['synmorph']} for building and testing morphing attack detectors. `manifest.parquet` "
         "has a row for each image, and `dataset.json` has the settings.",
         _SYNTHETIC if dataset.is_synthetic else _IMPORTED,
@@ -46,13 +51,13 @@ def write_card(dataset: Dataset) -> None:
         sections += ["## Models and licences", markdown.table(["model", "licence", "SHA-256"], models)]
     if any("non-commercial" in licence for _, licence, _ in models):
         sections.append("A non-commercial model made these images, so treat the dataset as non-commercial too.")
-    if dataset.is_synthetic:
-        dataset.folder.write(CONTACT_SHEET, contact_sheet(_samples(dataset)))
+    if dataset.is_synthetic and (samples := _samples(dataset)):
+        dataset.folder.write(CONTACT_SHEET, contact_sheet(samples))
     dataset.folder.write(CARD, "\n\n".join(sections).encode() + b"\n")
 
 
 def contact_sheet(tiles: Sequence[tuple[str, Image] | None], columns: int = COLUMNS) -> bytes:
-    """A JPEG of captioned images, row after row. None leaves a gap."""
+    """Return a JPEG of captioned images, row after row. None leaves a gap."""
     sheet = PIL.Image.new("RGB", (columns * TILE, -(-len(tiles) // columns) * TILE), "white")
     for place, tile in enumerate(tiles):
         if tile:
@@ -68,14 +73,24 @@ def thumbnail(image: Image) -> Image:
 
 
 def _samples(dataset: Dataset) -> list[tuple[str, Image] | None]:
-    """A row for each type and a column for each of a few people, those with the most types first."""
-    manifest = dataset.manifest.assign(type=image_types(dataset.manifest)).drop_duplicates(["type", "identity"])
+    """Choose a row for each type and a column for each of a few people, those with the most types first."""
+    everyone = dataset.identities()
+    some = is_among("identity", everyone[:: len(everyone) // PEOPLE_CONSIDERED + 1])
+    manifest = dataset.stored.select(some, ["identity", "gender", "method", "kind", "path"]).to_pandas()
+    manifest = manifest.assign(type=image_types(manifest)).drop_duplicates(["type", "identity"])
     people = manifest["identity"].value_counts(sort=False).sort_values(ascending=False, kind="stable").index
     genders = manifest.drop_duplicates("identity").set_index("identity")["gender"][people]
     people = genders.groupby(genders).head(COLUMNS // 2).index
     paths: Mapping[tuple[str, str], str] = manifest.set_index(["type", "identity"])["path"].to_dict()
     return [
-        (kind, thumbnail(dataset.image(paths[kind, person]))) if (kind, person) in paths else None
+        _tile(dataset, kind, paths[kind, person]) if (kind, person) in paths else None
         for kind in manifest["type"].unique()
         for person in [*people, *[""] * (COLUMNS - len(people))]
     ]
+
+
+def _tile(dataset: Dataset, caption: str, path: str) -> tuple[str, Image] | None:
+    try:
+        return caption, thumbnail(dataset.image(path))
+    except FailureToAcquire:  # `verify` names a damaged image, and it must not stop a removal
+        return None

@@ -1,12 +1,13 @@
 """Read a dataset."""
 
 import os
+from functools import cached_property
 
 import pandas as pd
 
 from synmorph.arrays import Floats, Image
 from synmorph.datasets.info import DatasetInfo
-from synmorph.datasets.manifest import COLUMNS, MANIFEST, ManifestRow
+from synmorph.datasets.manifest import MANIFEST, Manifest, ManifestRow
 from synmorph.datasets.side_tables import LATENTS, read_vectors
 from synmorph.errors import SynmorphError
 from synmorph.faces.photo import UnreadablePhoto, read_photo
@@ -20,13 +21,19 @@ class Dataset:
         self.folder = Folder(location)
         self.info = DatasetInfo.read(self.folder)
         if not self.folder.exists(MANIFEST):
-            raise SynmorphError(f"{self.folder} is unfinished: it has no {MANIFEST}. Run its command again to resume.")
-        self.manifest: pd.DataFrame = self.folder.read_parquet(MANIFEST).to_pandas()
-        if absent := [column for column in COLUMNS if column not in self.manifest]:
-            raise SynmorphError(f"{self.folder}/{MANIFEST} lacks the columns {', '.join(absent)}.")
+            raise SynmorphError(
+                f"{self.folder} is unfinished: it has no {MANIFEST}. "
+                "Run its command again to resume, or `synmorph repair` if the file was lost."
+            )
+        self.stored = Manifest(self.folder)
+
+    @cached_property
+    def manifest(self) -> pd.DataFrame:
+        """A row for each image, as the dataset was when it was opened."""
+        return self.stored.select().to_pandas()
 
     def __len__(self) -> int:
-        return len(self.manifest)
+        return len(self.stored)
 
     def __repr__(self) -> str:
         return f"<Dataset {self.folder}: {len(self)} images>"
@@ -37,27 +44,43 @@ class Dataset:
         return self.info.imported is None
 
     def split(self, name: str | None) -> pd.DataFrame:
-        """The manifest's rows in one split, or all of them."""
+        """Return the manifest's rows in one split, or all of them."""
         rows = self.manifest[self.manifest["split"] == name] if name else self.manifest
         if rows.empty:
             raise SynmorphError(f"{self.folder} has no split {name!r}, only {', '.join(self.counts().columns)}.")
         return rows
 
     def image(self, path: str) -> Image:
-        """By the manifest's `path`."""
+        """Read the image at a `path` of the manifest."""
         return read_image(self.folder, path)
 
     def latents(self) -> dict[str, Floats]:
-        """By image id, for the images that a generator made."""
+        """Return the latent of each image that a generator made, by its id."""
         return read_vectors(self.folder, LATENTS)
 
     def counts(self) -> pd.DataFrame:
-        """Images by split and type."""
-        return pd.crosstab(image_types(self.manifest), self.manifest["split"])
+        """Return the number of images of each type in each split."""
+        tally = self._tally[0]
+        return tally.groupby([image_types(tally), "split"])["count_all"].sum().unstack(fill_value=0)
+
+    def morph_counts(self) -> dict[str, int]:
+        return self._tally[0].groupby("method", sort=False)["count_all"].sum().to_dict()
+
+    def identities(self) -> list[str]:
+        return self._tally[1]
+
+    @cached_property
+    def _tally(self) -> tuple[pd.DataFrame, list[str]]:
+        """Count in one pass, so that a manifest of millions of rows is never unpacked whole."""
+        keys, tallies, people = ["method", "kind", "split"], [], dict[str, None]()
+        for batch in self.stored.batches([*keys, "identity"]):
+            tallies.append(batch.group_by(keys, use_threads=False).aggregate([([], "count_all")]).to_pandas())
+            people |= dict.fromkeys(batch["identity"].drop_null().unique().to_pylist())
+        return pd.concat(tallies or [pd.DataFrame(columns=[*keys, "count_all"])], ignore_index=True), list(people)
 
 
 def image_types(manifest: pd.DataFrame) -> pd.Series:
-    """A morph's method, or a bona fide image's kind."""
+    """Return each row's type, which is a morph's method or a bona fide image's kind."""
     return manifest["method"].fillna(manifest["kind"]).rename("type")
 
 
@@ -69,4 +92,4 @@ def read_image(folder: Folder, path: str) -> Image:
     try:
         return read_photo(folder.read(path))
     except (OSError, UnreadablePhoto) as error:
-        raise UnreadablePhoto(f"{path} in {folder} is missing or damaged. Run `synmorph verify`.") from error
+        raise UnreadablePhoto(f"{path} in {folder} is missing or damaged. Run `synmorph repair`.") from error

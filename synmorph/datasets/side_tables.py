@@ -1,15 +1,19 @@
-"""Arrays that belong to images: latents, landmarks, embeddings. Each table is a folder of Parquet parts."""
+"""Arrays that belong to images: latents, landmarks and embeddings. Each table is a folder of Parquet files."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from synmorph.arrays import Floats
+from synmorph.errors import SynmorphError
 from synmorph.io.folder import Folder
 
 LATENTS = "latents"
 LANDMARKS = "landmarks"
+_FOLDERS_OF_TABLES = ("embeddings", "quality")
 
 
 def embeddings_table(fingerprint: str) -> str:
@@ -17,21 +21,46 @@ def embeddings_table(fingerprint: str) -> str:
 
 
 def embedding_among(vectors: Mapping[str, Floats]) -> Floats:
-    """Of a generated image's entries in the side tables, the one from the recogniser that checked it."""
+    """Of a generated image's entries in the side tables, return the one from the recogniser that checked it."""
     return next(vector for table, vector in vectors.items() if table.startswith(embeddings_table("")))
 
 
-def write_vectors(folder: Folder, table: str, part: str, vectors: Mapping[str, Floats]) -> None:
-    """`vectors` maps image ids to arrays, which are stored flat. An empty one records a failure to acquire."""
+def list_tables(folder: Folder) -> list[str]:
+    nested = [f"{top}/{name}" for top in _FOLDERS_OF_TABLES for name in folder.list(top) if "." not in name[:1]]
+    return [LATENTS, LANDMARKS, *nested]
+
+
+def list_files(folder: Folder, table: str) -> list[str]:
+    """Return the names of a table's files, without their suffix."""
+    return [
+        name.removesuffix(".parquet") for name in folder.list(table) if name.endswith(".parquet") and name[0] != "."
+    ]
+
+
+def write_vectors(
+    folder: Folder, table: str, name: str, vectors: Mapping[str, Floats], hashes: Mapping[str, str]
+) -> str:
+    """Store arrays flat, each with its image's id and hash, and return the SHA-256 of the file."""
     values = pa.array([np.ravel(vector).astype(np.float32) for vector in vectors.values()], pa.list_(pa.float32()))
-    folder.write_parquet(f"{table}/{part}.parquet", pa.table({"id": pa.array(vectors, pa.string()), "vector": values}))
+    ids, sha256 = pa.array(vectors, pa.string()), pa.array([hashes[key] for key in vectors], pa.string())
+    return write_side_file(folder, table, name, pa.table({"id": ids, "sha256": sha256, "vector": values}))
 
 
-def read_vectors(folder: Folder, table: str, parts: Iterable[str] | None = None) -> dict[str, Floats]:
-    """From the named parts, or from all."""
+def write_side_file(folder: Folder, table: str, name: str, entries: pa.Table) -> str:
+    pq.write_table(entries, buffer := pa.BufferOutputStream(), compression="zstd", use_dictionary=False)
+    folder.write(f"{table}/{name}.parquet", data := buffer.getvalue().to_pybytes())
+    return hashlib.sha256(data).hexdigest()
+
+
+def read_vectors(folder: Folder, table: str, names: Iterable[str] | None = None) -> dict[str, Floats]:
+    """Return the arrays by image id, from the named files of a table or from all."""
     vectors: dict[str, Floats] = {}
-    for name in folder.list(table) if parts is None else (f"{part}.parquet" for part in parts):
-        if name.endswith(".parquet") and not name.startswith("."):
-            stored = folder.read_parquet(f"{table}/{name}")
+    for name in list_files(folder, table) if names is None else names:
+        try:
+            stored = folder.read_parquet(f"{table}/{name}.parquet")
             vectors.update(zip(stored["id"].to_pylist(), stored["vector"].to_numpy(), strict=True))
+        except (SynmorphError, KeyError) as error:
+            raise SynmorphError(
+                f"{folder}/{table}/{name}.parquet is missing or damaged. Run `synmorph repair`."
+            ) from error
     return vectors

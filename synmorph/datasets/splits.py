@@ -1,6 +1,7 @@
 """How many identities each gender and split gets, and which."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from synmorph.runtime.seeds import derive_seed
 
@@ -10,7 +11,7 @@ def gender_quotas(count: int) -> dict[str, int]:
 
 
 def split_sizes(count: int, dev: float, test: float) -> dict[str, int]:
-    """For one gender. A split gets two people or none, since one alone cannot be morphed; train is served first."""
+    """Divide one gender. A split gets two people or none, since one alone cannot be morphed, and train comes first."""
     sizes = {"train": count, "dev": 0, "test": 0}
     reserved = 2 if dev + test < 1 else 0
     for split, share in (("test", test), ("dev", dev)):
@@ -21,8 +22,20 @@ def split_sizes(count: int, dev: float, test: float) -> dict[str, int]:
     return sizes
 
 
-def assign_splits(identities: Sequence[str], dev: float, test: float, seed: int) -> dict[str, str]:
-    """For one gender, in a seeded order that does not depend on the order given."""
+def assign_splits(
+    identities: Sequence[str], dev: float, test: float, seed: int, placed: Mapping[str, int] | None = None
+) -> dict[str, str]:
+    """Place new people of one gender, in a seeded order that does not depend on the order given.
+
+    `placed` counts those whom each split already holds. The new people bring the whole nearer to the shares.
+    """
+    have = Counter(placed or {})
+    wanted = split_sizes(len(identities) + have.total(), dev, test)
+    added = {split: max(size - have[split], 0) for split, size in wanted.items()}
+    for split in added:  # a split that is over its share leaves too few people to fill the others
+        added[split] -= min(added[split], sum(added.values()) - len(identities))
+    for split in ("dev", "test"):
+        if added[split] == 1 and not have[split]:  # one person alone cannot be morphed
+            added[split], added["train"] = 0, added["train"] + 1
     shuffled = sorted(identities, key=lambda identity: derive_seed(seed, "split", identity))
-    splits = [split for split, size in split_sizes(len(shuffled), dev, test).items() for _ in range(size)]
-    return dict(zip(shuffled, splits, strict=True))
+    return dict(zip(shuffled, (split for split, size in added.items() for _ in range(size)), strict=True))

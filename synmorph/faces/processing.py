@@ -1,6 +1,6 @@
 """What happens to photos besides morphing: cameras, editors, printers and codecs. Each draws its own strength."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import cv2
 import numpy as np
@@ -81,6 +81,11 @@ FINISHES: dict[str, Process] = {
     "print-scan": print_scan,
 }
 """What a document's photo may go through, by its name in the manifest. Controls and varied morphs share these."""
+
+
+def medium_after(medium: str, steps: Collection[str]) -> str:
+    """Return the manifest's `medium` of an image that has gone through these steps."""
+    return "print-scan" if "print-scan" in steps else medium
 
 
 def _to_image(levels: np.ndarray) -> Image:

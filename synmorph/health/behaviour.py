@@ -1,6 +1,6 @@
 """Do the models behave? A hash proves a file, but not that it is fed the right colour order, scale or crop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,9 +14,12 @@ from synmorph.errors import SynmorphError
 from synmorph.evaluation.features import QUALITY
 from synmorph.faces.face import NOSE_TIP, FaceImage
 from synmorph.health.check import Check
-from synmorph.identities.base import GENDERS, Candidate, neutral_latent
+from synmorph.identities.base import GENDERS, BaseSampler, Candidate
 from synmorph.identities.settings import Identities
+from synmorph.morphing.loss_settings import LossSettings
 from synmorph.recognition.protocol import Metric, Recogniser, distance_matrix
+from synmorph.runtime.executor import Executor, Resource
+from synmorph.runtime.progress import say
 from synmorph.toolkit import Models, Toolkit
 
 ALIKE = Identities(truncation=0.65)  # even a network that is fed wrongly tells very unlike faces apart
@@ -37,15 +40,15 @@ class ModelsToCheck:
 
 def check_models(toolkit: Toolkit, models: Models, to_check: ModelsToCheck) -> list[Check]:
     try:
-        sitting = _Sitting(toolkit, models)
+        faces = _TestFaces(toolkit, models)
     except SynmorphError as error:
         return [Check(models.generator, "failed", f"its faces cannot be used: {error}")]
-    checks = [sitting.check_generator(models.generator)]
+    checks = [faces.check_generator(models.generator)]
     for names, check in (
-        (to_check.recognisers, sitting.check_recogniser),
-        (to_check.poses, sitting.check_pose),
-        (to_check.quality, sitting.check_quality),
-        (to_check.perceptual, sitting.check_perceptual),
+        (to_check.recognisers, faces.check_recogniser),
+        (to_check.poses, faces.check_pose),
+        (to_check.quality, faces.check_quality),
+        (to_check.perceptual, faces.check_perceptual),
     ):
         for name in dict.fromkeys(names):
             try:
@@ -55,13 +58,47 @@ def check_models(toolkit: Toolkit, models: Models, to_check: ModelsToCheck) -> l
     return checks
 
 
-class _Sitting:
+def start_build_checks(executor: Executor, config: Config, imported: bool) -> Callable[[], None]:
+    """Queue the checks of a build's models, and return a function that waits for them and stops at a failure."""
+    methods = [config.method(name) for name in config.morphs.methods]
+    projecting = imported and any(method.needs_latents for method in methods)
+    if not config.check_models or (imported and not projecting):  # the test faces take a generator
+        return lambda: None
+    losses = [method.settings for method in methods if isinstance(method.settings, LossSettings)]
+    losses += [config.morphs.projection] * projecting
+    to_check = ModelsToCheck(
+        recognisers=[config.models.recogniser, *(loss.recogniser for loss in losses)],
+        poses=[] if imported else [config.models.pose],
+        perceptual=[loss.perceptual for loss in losses],
+    )
+    results = executor.map(check_models, [(config.models, to_check)], Resource.GPU_SHARE)
+
+    def wait() -> None:
+        for check in (check for _, checks in results for check in checks):
+            if check.status == "failed":
+                raise SynmorphError(
+                    f"{check.name} does not behave as it should: {check.detail}. "
+                    "`synmorph doctor` shows every check; --set check_models=false builds all the same."
+                )
+            if check.status == "warning":
+                say(f"Warning for {check.name}: {check.detail}.")
+
+    return wait
+
+
+class _TestFaces:
     """A few generated people, each facing the camera and then turned."""
 
     def __init__(self, toolkit: Toolkit, models: Models) -> None:
         self.toolkit = toolkit
-        config, directions = Config(models=models, identities=ALIKE), toolkit.directions(models)
-        frontal = [neutral_latent(toolkit, config, Candidate(gender, n)) for gender in GENDERS for n in range(PEOPLE)]
+        drawing, people = (
+            toolkit.face_models(models),
+            [Candidate(gender, n) for gender in GENDERS for n in range(PEOPLE)],
+        )
+        frontal, directions = (
+            list(BaseSampler(named=models, settings=ALIKE).examples(drawing, people)),
+            drawing.directions,
+        )
         turned = [
             directions.edit(w, {"yaw": yaw, "pitch": pitch}) for w, (yaw, pitch) in zip(frontal, TURNS, strict=True)
         ]

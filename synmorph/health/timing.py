@@ -3,11 +3,9 @@
 import time
 from collections.abc import Callable
 
-import numpy as np
-
 from synmorph.config.build import Config
 from synmorph.faces.face import FaceImage
-from synmorph.identities.base import Candidate, neutral_latent
+from synmorph.identities.base import Candidate
 from synmorph.identities.inspection import inspect
 from synmorph.io.png import encode_png
 from synmorph.morphing.method import MorphMethod, ParentPair
@@ -20,11 +18,12 @@ RENDERS = {"base": 4.5, "ifgs": 1.3, "ifgd": 1.2, "frpca": 1.3}
 
 def worker_seconds(toolkit: Toolkit, config: Config, plan: Plan) -> float:
     """On one worker, without the time that storage takes."""
-    latents = np.stack([neutral_latent(toolkit, config, Candidate("female", number)) for number in range(2)])
+    models = toolkit.face_models(config.models)
+    latents = config.base_sampler.examples(models, [Candidate("female", number) for number in range(2)])
     images = toolkit.generator(config.models.generator).render(latents, [0, 1])
     a, b = (FaceImage(image, toolkit.face_locator.find(image), w) for image, w in zip(images, latents, strict=True))
     encode = _seconds(lambda: encode_png(a.image, None, config.compress))
-    render = _seconds(lambda: inspect(toolkit, config, latents, [0, 1], passport=True)) / len(latents)
+    render = _seconds(lambda: inspect(models, latents, [0, 1], config.passport)) / len(latents)
     total = render * sum(RENDERS[kind] * count for kind, count in ({"base": plan.identities} | plan.mated).items())
 
     def time_one(method: MorphMethod) -> float:

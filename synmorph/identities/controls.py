@@ -1,24 +1,22 @@
-"""Controls: bona fide images that went through what morphs go through afterwards, and show what is not a morph."""
+"""Controls: bona fide images that were processed as a morph might be, so that processing does not mean morphing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from synmorph.config.build import Config
-from synmorph.datasets.dataset import read_image
-from synmorph.datasets.shard import Shard
-from synmorph.faces.processing import FINISHES
-from synmorph.identities.subject import Subject
+from synmorph.arrays import Image
+from synmorph.datasets.manifest import ManifestRow
+from synmorph.faces.processing import FINISHES, medium_after
 from synmorph.runtime.seeds import derive_rng
-from synmorph.toolkit import Toolkit
 
 
-def render_controls(toolkit: Toolkit, config: Config, shard: Shard, enrolled: Sequence[Subject]) -> None:
-    """From one identity's enrolment images, in turn."""
-    rng = derive_rng(config.seed, "controls", enrolled[0].row.id)
+def make_controls(
+    seed: int, count: int, enrolled: Sequence[ManifestRow], read: Callable[[ManifestRow], Image]
+) -> Iterator[tuple[ManifestRow, Image]]:
+    """Process one identity's enrolment images in turn. The first of them is its base."""
+    rng = derive_rng(seed, "controls", enrolled[0].id)
     originals, finishes = rng.permutation(len(enrolled)), rng.permutation(list(FINISHES)).tolist()
-    for number in range(config.controls):
-        original, finish = enrolled[originals[number % len(originals)]].row, finishes[number % len(finishes)]
-        key = f"{original.identity}-control{number:02d}"
-        row = replace(original, id=key, kind="control", processing=finish, parent_a=original.id)
-        shard.add(row, FINISHES[finish](read_image(shard.folder, original.path), rng), {})
-    shard.commit()
+    for number in range(count):
+        original, finish = enrolled[originals[number % len(originals)]], finishes[number % len(finishes)]
+        key, medium = f"{original.identity}-control{number:02d}", medium_after(original.medium, [finish])
+        row = replace(original, id=key, kind="control", processing=finish, medium=medium, parent_a=original.id)
+        yield row, FINISHES[finish](read(original), rng)

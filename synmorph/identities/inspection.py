@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from synmorph.arrays import Floats, Image
-from synmorph.config.build import Config
 from synmorph.datasets.side_tables import LANDMARKS, LATENTS, embeddings_table
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.face import Face
 from synmorph.faces.locator import MultipleFaces
+from synmorph.faces.pose import PoseEstimator
 from synmorph.faces.processing import gate
+from synmorph.identities.settings import Passport
 from synmorph.runtime.seeds import derive_rng
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import FaceModels
 
 POSE = "pose"
 
@@ -31,24 +32,29 @@ class Sample:
         return Face(self.vectors[LANDMARKS])
 
 
+def render_samples(
+    models: FaceModels, latents: Floats, seeds: Sequence[int], at_gate: Collection[int] = ()
+) -> list[Image]:
+    """Render each latent with its seed's noise. The seeds in `at_gate` also go through a simulated gate camera."""
+    images = models.generator.render(latents, seeds)
+    return [gate(one, derive_rng(seed)) if seed in at_gate else one for one, seed in zip(images, seeds, strict=True)]
+
+
 def inspect(
-    toolkit: Toolkit,
-    config: Config,
+    models: FaceModels,
     latents: Floats,
     seeds: Sequence[int],
-    passport: bool,
+    passport: Passport | None = None,
     at_gate: Collection[int] = (),
 ) -> list[Sample | str]:
-    """For each latent, a sample or the reason for rejecting it. The seeds in `at_gate` go through a gate's camera."""
-    recogniser = toolkit.recogniser(config.models.recogniser)
-    images = toolkit.generator(config.models.generator).render(latents, seeds)
-    images = [gate(one, derive_rng(seed)) if seed in at_gate else one for one, seed in zip(images, seeds, strict=True)]
+    """Return a sample for each latent, or the reason for rejecting it. With `passport`, it must meet those checks."""
+    recogniser, images = models.recogniser, render_samples(models, latents, seeds, at_gate)
     results: dict[int, Sample | str] = {}
     accepted: dict[int, tuple[Face, Image]] = {}
     for place, image in enumerate(images):
         try:
-            face = toolkit.face_locator.find(image, alone=True)
-            if passport and (fault := passport_fault(toolkit, config, image, face)):
+            face = models.locator.find(image, alone=True)
+            if passport and (fault := passport_fault(passport, models.pose, image, face)):
                 results[place] = fault
             else:
                 accepted[place] = face, recogniser.crop(image, face)
@@ -63,15 +69,16 @@ def inspect(
     return [results[place] for place in range(len(images))]
 
 
-def passport_fault(toolkit: Toolkit, config: Config, image: Image, face: Face) -> str | None:
+def passport_fault(limits: Passport, pose_of: PoseEstimator, image: Image, face: Face) -> str | None:
+    """Name the first check that the image fails, if it fails any."""
     portrait = Portrait(image, face)
-    if portrait.eye_opening < config.passport.min_eye_opening:
+    if portrait.eye_opening < limits.min_eye_opening:
         return "closed eyes"
-    if portrait.bridge_edge > config.passport.max_bridge_edge:
+    if portrait.bridge_edge > limits.max_bridge_edge:
         return "glasses"
-    if portrait.mouth_opening > config.passport.max_mouth_opening:
+    if portrait.mouth_opening > limits.max_mouth_opening:
         return "open mouth"
-    if portrait.sharpness < config.passport.min_sharpness:
+    if portrait.sharpness < limits.min_sharpness:
         return "blur"
-    pose = toolkit.pose(config.models.pose)(image, face)
-    return POSE if max(abs(pose.yaw), abs(pose.pitch)) > config.passport.max_angle else None
+    pose = pose_of(image, face)
+    return POSE if max(abs(pose.yaw), abs(pose.pitch)) > limits.max_angle else None

@@ -1,6 +1,7 @@
 """Mated samples (SynMorph 3.2): other pictures of a base sample's identity."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,15 +9,14 @@ from itertools import islice
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Config
 from synmorph.datasets.shard import Shard
 from synmorph.identities.base import MAX_MINOR
 from synmorph.identities.inspection import Sample, inspect
-from synmorph.identities.settings import Edited, MatedKind
+from synmorph.identities.settings import Edited, Mated, MatedKind, Passport
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance
 from synmorph.runtime.seeds import derive_rng, derive_seed
-from synmorph.toolkit import Toolkit
+from synmorph.toolkit import FaceModels, Models, Toolkit
 
 BATCH = 8
 SMALLEST_EDIT = 0.35  # of an attribute's largest: less would be hard to see
@@ -29,12 +29,32 @@ class Edit:
     scales: dict[str, float]
 
 
-def render_mated(toolkit: Toolkit, config: Config, shard: Shard, kind: MatedKind, subject: Subject) -> None:
+@dataclass(frozen=True)
+class MatedSampler:
+    """Everything that decides the samples of one kind, apart from the base."""
+
+    seed: int
+    named: Models
+    kind: MatedKind
+    settings: Mated
+    min_age: float
+    passport: Passport
+
+    def noise_seed(self, base_id: str, number: int) -> int:
+        return derive_seed(self.seed, self.kind, base_id, "noise", number)
+
+    def at_gate(self, number: int) -> bool:
+        """Say whether a sample goes through the gate camera. Those that do are spread evenly, after a plain one."""
+        share = getattr(getattr(self.settings, self.kind), "gate", 0)
+        return int((number + 1) * share) > int(number * share)
+
+
+def render_mated(toolkit: Toolkit, shard: Shard, sampler: MatedSampler, subject: Subject) -> None:
     """Write one identity's samples of one kind."""
-    sampler = _Sampler(toolkit, config, kind, subject, shard)
-    numbers = iter(range(getattr(config.mated, kind).count))
+    kind, editor = sampler.kind, _Editor(toolkit.face_models(sampler.named), sampler, subject, shard.rejections)
+    numbers = iter(range(getattr(sampler.settings, kind).count))
     while batch := list(islice(numbers, BATCH)):
-        found = sampler.along_components(batch) if kind == "frpca" else sampler.along_attributes(batch)
+        found = editor.along_components(batch) if kind == "frpca" else editor.along_attributes(batch)
         for number, (edit, sample) in sorted(found.items()):
             row = replace(
                 subject.row,
@@ -49,22 +69,19 @@ def render_mated(toolkit: Toolkit, config: Config, shard: Shard, kind: MatedKind
     shard.commit()
 
 
-class _Sampler:
-    def __init__(self, toolkit: Toolkit, config: Config, kind: MatedKind, subject: Subject, shard: Shard) -> None:
-        self.toolkit, self.config, self.kind, self.subject, self.shard = toolkit, config, kind, subject, shard
-        self.directions = toolkit.directions(config.models)
+class _Editor:
+    """Edits one base's latent, and keeps the edits that still show the same person."""
+
+    def __init__(self, models: FaceModels, sampler: MatedSampler, subject: Subject, rejections: Counter[str]) -> None:
+        self.models, self.sampler, self.subject, self.rejections = models, sampler, subject, rejections
+        self.kind, self.directions = sampler.kind, models.directions
         assert subject.latent is not None, "only generated identities get mated samples"
         self.latent = subject.latent
-        self.key = (config.seed, kind, subject.row.id)
-
-    def at_gate(self, number: int) -> bool:
-        """Spread evenly over the numbers, starting with a plain one."""
-        share = getattr(getattr(self.config.mated, self.kind), "gate", 0)
-        return int((number + 1) * share) > int(number * share)
+        self.key = (sampler.seed, self.kind, subject.row.id)
 
     def along_attributes(self, numbers: list[int]) -> dict[int, tuple[Edit, Sample]]:
-        """IFGS and IFGD."""
-        settings: Edited = getattr(self.config.mated, self.kind)
+        """Make IFGS or IFGD samples."""
+        settings: Edited = getattr(self.sampler.settings, self.kind)
         found: dict[int, tuple[Edit, Sample]] = {}
         for attempt in range(settings.attempts):
             edits = {n: self._attribute_edit(settings, n, attempt) for n in numbers if n not in found}
@@ -72,8 +89,8 @@ class _Sampler:
         return found
 
     def along_components(self, numbers: list[int]) -> dict[int, tuple[Edit, Sample]]:
-        """FRPCA: as far along a principal component as the identity holds, found by bisection."""
-        settings = self.config.mated.frpca
+        """Make FRPCA samples. Bisection finds how far along a principal component the identity holds."""
+        settings = self.sampler.settings.frpca
         found: dict[int, tuple[Edit, Sample]] = {}
         deviations = dict.fromkeys(numbers, settings.max_deviations)
         for depth in range(1, settings.bisections + 2):
@@ -91,7 +108,7 @@ class _Sampler:
         for name, largest in sorted(settings.edits.items()):
             sign = 1 if name == "smile" else rng.choice([-1, 1])  # a base is as unsmiling as faces get
             targets[name] += sign * rng.uniform(SMALLEST_EDIT, 1) * largest * strength
-        targets["age"] = max(targets["age"], self.config.identities.min_age)
+        targets["age"] = max(targets["age"], self.sampler.min_age)
         jitter = rng.standard_normal(len(self.directions.components)) @ self.directions.components
         latent = self.directions.edit(self.latent + settings.jitter * strength * jitter, targets)
         scales = {name: float(targets[name] - base[name]) for name, largest in settings.edits.items() if largest}
@@ -103,21 +120,21 @@ class _Sampler:
         deviations *= int(derive_rng(*self.key, number).choice([-1, 1]))
         latent = self.latent + deviations * self.directions.components[component]
         seen = {name: float(value) for name, value in self.directions.predict(latent).items()}
-        adult = {"age": max(seen["age"], self.config.identities.min_age), "minor": min(seen["minor"], MAX_MINOR)}
+        adult = {"age": max(seen["age"], self.sampler.min_age), "minor": min(seen["minor"], MAX_MINOR)}
         return Edit(self.directions.edit(latent, adult), {"component": component, "deviations": deviations})
 
     def _keep(self, edits: dict[int, Edit]) -> Iterator[tuple[int, tuple[Edit, Sample]]]:
-        """The edits that still show the subject."""
+        """Give the edits that still show the subject."""
         if not edits:
             return
         latents = np.stack([edit.latent for edit in edits.values()])
-        seeds = [derive_seed(*self.key, "noise", number) for number in edits]
-        at_gate = [seed for number, seed in zip(edits, seeds, strict=True) if self.at_gate(number)]
-        samples = inspect(self.toolkit, self.config, latents, seeds, self.kind == "ifgs", at_gate)
+        seeds = [self.sampler.noise_seed(self.subject.row.id, number) for number in edits]
+        at_gate = [seed for number, seed in zip(edits, seeds, strict=True) if self.sampler.at_gate(number)]
+        samples = inspect(self.models, latents, seeds, self.sampler.passport if self.kind == "ifgs" else None, at_gate)
         for (number, edit), sample in zip(edits.items(), samples, strict=True):
             if isinstance(sample, str):
-                self.shard.rejections[f"{self.kind}: {sample}"] += 1
-            elif distance(sample.embedding, self.subject.embedding) > self.config.mated.max_distance:
-                self.shard.rejections[f"{self.kind}: identity lost"] += 1
+                self.rejections[f"{self.kind}: {sample}"] += 1
+            elif distance(sample.embedding, self.subject.embedding) > self.sampler.settings.max_distance:
+                self.rejections[f"{self.kind}: identity lost"] += 1
             else:
                 yield number, (edit, sample)

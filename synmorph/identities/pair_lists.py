@@ -10,7 +10,7 @@ _ALIASES = {"a": "identity", "identity_a": "identity", "b": "identity_b"}
 
 
 def read_pairs(path: Path, dataset: Dataset) -> list[tuple[str, str]]:
-    """People may be named with or without the dataset's prefix."""
+    """Return the pairs of identities. People may be named with or without the dataset's prefix."""
     table = tables.read_table(path, ["identity", "identity_b"], aliases=_ALIASES)
     people = dataset.manifest[dataset.manifest["label"] == "bonafide"].dropna(subset="identity")
     splits = dict(zip(people["identity"], people["split"], strict=True))
@@ -21,5 +21,6 @@ def read_pairs(path: Path, dataset: Dataset) -> list[tuple[str, str]]:
         found.append(table[column].map(index.find).map(spellings))
         tables.refuse(table, column, found[-1].isna(), f"is nobody in {dataset.folder}.")
     a, b = found
+    tables.refuse(table, "identity_b", a == b, "is the same person as its partner, and one person gives no morph.")
     tables.refuse(table, "identity_b", a.map(splits) != b.map(splits), "lies in another split than its partner.")
     return list(zip(a, b, strict=True))

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Config
 from synmorph.datasets.manifest import SPLITS
 from synmorph.errors import SynmorphError
+from synmorph.identities.settings import Pairs
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance, distance_matrix
 from synmorph.runtime.progress import say
@@ -24,54 +24,70 @@ def pair_count(subjects: int, per_subject: int | None) -> int:
     return every if per_subject is None else min(every, subjects * per_subject)
 
 
-def method_cap(config: Config, method: str, identities: int, pairs: int) -> int:
-    """How many of the dataset's pairs a method morphs."""
-    cap = config.morphs.caps.get(method)
+def capped(cap: float | None, identities: int, pairs: int) -> int:
+    """Return how many of a cohort's pairs a method morphs, given its entry in `morphs.caps`."""
     return pairs if cap is None else min(pairs, math.ceil(cap * identities))
 
 
-def nearest_pairs(embeddings: Floats, per_subject: int | None) -> list[tuple[int, int]]:
-    """Subjects take turns to claim their nearest partner that they are not yet paired with."""
-    wanted = pair_count(len(embeddings), per_subject)
-    # Deep enough nearly always; a look-alike of many can use up its whole list.
+def nearest_pairs(embeddings: Floats, per_subject: int | None, settled: int = 0) -> list[tuple[int, int]]:
+    """Let subjects take turns to claim their nearest partner that they are not yet paired with.
+
+    The first `settled` subjects were paired before. They claim nobody, but can be claimed.
+    """
+    every = math.comb(len(embeddings), 2) - math.comb(settled, 2)
+    wanted = every if per_subject is None else min(every, (len(embeddings) - settled) * per_subject)
+    # This is nearly always deep enough, but a look-alike of many can use up its whole list.
     depth = 4 * per_subject if per_subject else len(embeddings)
-    while len(pairs := _claim(_rankings(embeddings, depth), wanted)) < wanted:
+    while len(pairs := _claim(_rankings(embeddings, depth, settled), wanted, settled)) < wanted:
         depth *= 2
     return pairs
 
 
-def pair_up(subjects: Sequence[Subject], config: Config) -> list[Pair]:
-    """In an order such that any first few are spread evenly over the genders and splits."""
-    settings = config.pairs
+def pair_up(cohort: Sequence[Subject], settings: Pairs, seed: int, earlier: Sequence[Subject] = ()) -> list[Pair]:
+    """Find partners for a cohort, among itself and the `earlier` people.
+
+    The pairs come in an order such that any first few are spread evenly over the genders and splits.
+    """
     if settings.listed:
-        return _listed(subjects, settings.listed)
-    groups: dict[tuple[int, str], list[Subject]] = defaultdict(list)
-    for subject in sorted(subjects, key=lambda subject: subject.row.id):
-        groups[SPLITS.index(subject.row.split), str(subject.row.gender)].append(subject)
-    ranked = []
-    for (split, _), group in sorted(groups.items()):
+        return _listed(cohort, earlier, settings.listed)
+    if settings.most_similar and earlier:  # the first cohort took them all
+        return []
+    ranked, before = [], _grouped(earlier)
+    for (split, gender), new in sorted(_grouped(cohort).items()):
+        group = [*before[split, gender], *new]
         embeddings = np.stack([subject.embedding for subject in group])
-        pairs = nearest_pairs(embeddings, settings.most_similar or getattr(settings, SPLITS[split]))
+        per_subject = settings.most_similar or getattr(settings, SPLITS[split])
+        pairs = nearest_pairs(embeddings, per_subject, len(group) - len(new))
         for turn, (first, second) in enumerate(pairs):
             a, b = group[first], group[second]
             rank = float(distance(a.embedding, b.embedding)) if settings.most_similar else turn / len(pairs)
             # The first parent gives the background, so neither the claimant nor a low id should always be first.
-            ranked.append((rank, (b, a) if derive_seed(config.seed, "order", a.row.id, b.row.id) % 2 else (a, b)))
+            ranked.append((rank, (b, a) if derive_seed(seed, "order", a.row.id, b.row.id) % 2 else (a, b)))
     return [pair for _, pair in sorted(ranked, key=lambda entry: entry[0])][: settings.most_similar]
 
 
-def draw_parents(pair: Pair, stand_ins: Mapping[str, Sequence[Subject]], seed: int) -> Pair:
-    """For each of the two, one of the images that may stand in for it."""
+def draw_parents(pair: Pair, others: Mapping[str | None, Sequence[str]], seed: int) -> tuple[str, str]:
+    """Choose the image of each person that is morphed: their own, or one of the `others` listed for their identity."""
     key = (seed, "parents", pair[0].row.id, pair[1].row.id)
-    choices = (stand_ins.get(subject.row.id, [subject]) for subject in pair)
+    choices = ([subject.row.id, *others.get(subject.row.identity, ())] for subject in pair)
     a, b = (images[derive_seed(*key, side) % len(images)] for side, images in enumerate(choices))
     return a, b
 
 
-def _listed(subjects: Sequence[Subject], names: Sequence[tuple[str, str]]) -> list[Pair]:
-    by_name = {subject.row.identity: subject for subject in subjects}
+def _grouped(subjects: Sequence[Subject]) -> dict[tuple[int, str], list[Subject]]:
+    groups: dict[tuple[int, str], list[Subject]] = defaultdict(list)
+    for subject in sorted(subjects, key=lambda subject: subject.row.id):
+        groups[SPLITS.index(subject.row.split), str(subject.row.gender)].append(subject)
+    return groups
+
+
+def _listed(cohort: Sequence[Subject], earlier: Sequence[Subject], names: Sequence[tuple[str, str]]) -> list[Pair]:
+    by_name = {subject.row.identity: subject for subject in (*earlier, *cohort)}
+    new = {subject.row.identity for subject in cohort}
     pairs = []
     for pair in dict.fromkeys(names):
+        if earlier and new.isdisjoint(pair):
+            continue
         if absent := [name for name in pair if name not in by_name]:
             say(f"{' and '.join(pair)} are not morphed: there is no usable enrolment image of {absent[0]}.")
         else:
@@ -82,11 +98,11 @@ def _listed(subjects: Sequence[Subject], names: Sequence[tuple[str, str]]) -> li
     return pairs
 
 
-def _rankings(embeddings: Floats, depth: int) -> list[list[int]]:
-    """Each subject's nearest others, nearest first."""
+def _rankings(embeddings: Floats, depth: int, settled: int) -> list[list[int]]:
+    """Return the nearest others of each subject who claims, nearest first."""
     depth = min(depth, len(embeddings) - 1)
     vectors, rankings = embeddings.astype(np.float64), []
-    for start in range(0, len(vectors), BLOCK):
+    for start in range(settled, len(vectors), BLOCK):
         distances = distance_matrix(vectors[start : start + BLOCK], vectors)
         np.fill_diagonal(distances[:, start:], np.inf)
         near = np.sort(np.argpartition(distances, depth, axis=1)[:, :depth], axis=1)
@@ -95,13 +111,13 @@ def _rankings(embeddings: Floats, depth: int) -> list[list[int]]:
     return rankings
 
 
-def _claim(rankings: list[list[int]], wanted: int) -> list[tuple[int, int]]:
-    """Fewer than `wanted` if a ranking that was cut short runs out."""
-    complete = len(rankings[0]) == len(rankings) - 1
+def _claim(rankings: list[list[int]], wanted: int, settled: int) -> list[tuple[int, int]]:
+    """Return the pairs, which are fewer than `wanted` if a ranking that was cut short runs out."""
+    complete = len(rankings[0]) == settled + len(rankings) - 1
     choices = [iter(ranking) for ranking in rankings]
     pairs: dict[tuple[int, int], None] = {}
     while len(pairs) < wanted:
-        for subject, partners in enumerate(choices):
+        for subject, partners in enumerate(choices, settled):
             free = (p for p in partners if (subject, p) not in pairs and (p, subject) not in pairs)
             if (partner := next(free, None)) is not None and len(pairs) < wanted:
                 pairs[subject, partner] = None

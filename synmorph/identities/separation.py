@@ -1,20 +1,17 @@
-"""How far apart identities must be, and which real people they must not resemble."""
+"""How far apart identities must be."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from synmorph.arrays import Floats
-from synmorph.config.build import Config
-from synmorph.errors import FailureToAcquire, SynmorphError
-from synmorph.faces.acquisition import acquire
-from synmorph.faces.photo import photos_in
+from synmorph.errors import SynmorphError
+from synmorph.identities.settings import Identities
 from synmorph.recognition.operating_points import read_thresholds
 from synmorph.recognition.protocol import unit
 from synmorph.toolkit import Toolkit
 
 
 class UnreachableDiversity(SynmorphError):
-    """The settings can never give a set of identities, so there is nothing to resume."""
+    """The settings can never give a set of identities."""
 
 
 @dataclass(frozen=True)
@@ -22,25 +19,20 @@ class KnownFaces:
     """The faces that a candidate must keep its distance from."""
 
     embeddings: Floats
-    """Of unit length."""
+    """Each has unit length."""
     min_distance: float
 
     def has_room_for(self, embedding: Floats) -> bool:
         return bool(1 - (self.embeddings @ unit(embedding)).max() >= self.min_distance)
 
 
-def separation(toolkit: Toolkit, config: Config) -> tuple[float, list[Floats]]:
-    """The least cosine distance, and the embedding of each photo in `identities.avoid`."""
-    settings, recogniser = config.identities, toolkit.recogniser(config.models.recogniser)
-    threshold = read_thresholds().get(config.models.recogniser)
-    least = settings.min_distance
+def least_distance(toolkit: Toolkit, name: str, settings: Identities) -> float:
+    """Return the cosine distance that identities must keep on the named recogniser."""
+    from synmorph.recognition.network import RecognitionNetwork  # a driver never waits for torch
+
+    recogniser, threshold = toolkit.recogniser(name), read_thresholds().get(name)
+    if settings.steering and not isinstance(recogniser, RecognitionNetwork):
+        raise UnreachableDiversity(f"Steering needs gradients, and {name} gives none. Set identities.steering=0.")
     if settings.distinct and threshold and recogniser.metric == "cosine":
-        least = max(least, threshold.distance)
-    avoided = []
-    for file in photos_in(Path(settings.avoid)) if settings.avoid else ():
-        try:
-            photo = acquire(toolkit.face_locator, file, str(file))
-        except FailureToAcquire as failure:  # passing over it would leave that person unprotected
-            raise UnreachableDiversity(f"In identities.avoid, {failure} Mend or remove that photo.") from failure
-        avoided.append(recogniser.embed([recogniser.crop(photo.image, photo.face)])[0])
-    return least, avoided
+        return max(settings.min_distance, threshold.distance)
+    return settings.min_distance

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from synmorph.io.settings import Names, Section, Share
 
@@ -49,7 +57,7 @@ class Identities(Section):
     steering: NonNegativeInt = 3
     """A candidate that is too close to the identities so far is moved away and rendered again, up to this often."""
     avoid: str | None = None
-    """A folder of real people's photos, which identities keep the same distance from. Nothing of them is stored."""
+    """A folder of photos, or a dataset, whose people the identities keep away from. Nothing of them is stored."""
     min_age: Annotated[float, Field(ge=18, le=60)] = 30
     """As predicted from the latent, which errs by about 7 years: hence the margin over 18."""
     neutral: dict[Attribute, float | None] = {
@@ -133,3 +141,11 @@ class Pairs(Section):
     """In place of the above: this many pairs in all, the most similar."""
     listed: tuple[tuple[str, str], ...] | None = None
     """In place of the above: these identities. `--pairs` reads them from a CSV file."""
+
+    @field_validator("listed")
+    @classmethod
+    def _are_two_people(cls, listed: tuple[tuple[str, str], ...] | None) -> tuple[tuple[str, str], ...] | None:
+        for a, b in listed or ():
+            if a == b:
+                raise ValueError(f"{a} is paired with themselves, and one person gives no morph")
+        return listed

@@ -1,4 +1,4 @@
-"""An identity, by the one image of it that is morphed."""
+"""An identity, represented by its base or by its first enrolment photo."""
 
 from dataclasses import dataclass
 
@@ -17,5 +17,5 @@ class Subject:
 
     @classmethod
     def of(cls, row: ManifestRow, vectors: dict[str, Floats]) -> "Subject":
-        """From a base sample's entries in the side tables."""
+        """Make one from a base sample's entries in the side tables."""
         return cls(row, vectors[LANDMARKS].reshape(68, 2), embedding_among(vectors), vectors[LATENTS])

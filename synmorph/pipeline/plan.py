@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import pandas as pd
+import pyarrow.compute as pc
 
 from synmorph.config.build import Config
+from synmorph.datasets.contents import Contents
+from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.splits import gender_quotas, split_sizes
 from synmorph.faces import locator
 from synmorph.faces.pose import POSE_ESTIMATORS
 from synmorph.generators.catalogue import GENERATORS
-from synmorph.identities.pairs import method_cap, pair_count
+from synmorph.identities.pairs import capped, pair_count
 from synmorph.recognition.catalogue import recogniser_models
 
 Until = Literal["identities", "mated"]
@@ -46,17 +48,29 @@ def plan(config: Config, until: Until | None = None) -> Plan:
         controls=0 if until else people.count * config.controls,
         pairs=pairs,
         morphs={
-            name: method_cap(config, name, people.count, pairs) for name in ([] if until else config.morphs.methods)
+            name: capped(config.morphs.caps.get(name), people.count, pairs)
+            for name in ([] if until else config.morphs.methods)
         },
     )
 
 
-def plan_imported(config: Config, manifest: pd.DataFrame) -> Plan:
-    people = manifest[manifest["kind"] == "photo"].dropna(subset="identity").drop_duplicates("identity")
+def plan_for(config: Config, contents: Contents, info: DatasetInfo, until: Until | None = None) -> Plan:
+    """Plan a build in a folder, which may hold imported people."""
+    if not info.imported:
+        return plan(config, until)
+    photos = contents.select(pc.field("kind") == "photo", ["kind", "identity", "split", "gender"]).to_pandas()
+    people = photos.dropna(subset="identity").drop_duplicates("identity")
     sizes = people.value_counts(["split", "gender"], dropna=False)
     pairs = planned_pairs(config, [(split, size) for (split, _), size in sizes.items()])
-    morphs = {name: method_cap(config, name, len(people), pairs) for name in config.morphs.methods}
+    morphs = {name: capped(config.morphs.caps.get(name), len(people), pairs) for name in config.morphs.methods}
     return Plan(len(people), people["split"].value_counts().to_dict(), {}, 0, pairs, morphs)
+
+
+def bytes_per_image(contents: Contents, info: DatasetInfo) -> int:
+    """Estimate the length of a file. A morph of imported photos is as large as they are."""
+    sizes = contents.select(columns=["width", "height"]) if info.imported else None
+    pixels = pc.mean(pc.multiply(sizes["width"], sizes["height"])).as_py() if sizes else None
+    return round(BYTES_PER_IMAGE[info.compressed] * (pixels or 1024**2) / 1024**2)
 
 
 def planned_pairs(config: Config, groups: Sequence[tuple[str, int]]) -> int:
@@ -70,7 +84,7 @@ def planned_pairs(config: Config, groups: Sequence[tuple[str, int]]) -> int:
 
 
 def required_models(config: Config, generating: bool = True) -> list[str]:
-    """The store's files for a build; without `generating`, for one that only pairs and morphs imported people."""
+    """Name the store's files for a build. Without `generating`, it only pairs and morphs imported people."""
     names = [*recogniser_models(config.models.recogniser), *locator.MODELS]
     for method in config.morphs.methods:
         names += config.method(method).models if generating else config.photo_morpher(method).models

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -106,7 +105,7 @@ def test_a_dataset_grows_by_stage_kind_and_method(cluster, run, tmp_path):
 
 def test_a_changed_config_a_second_writer_and_a_strangers_folder_are_refused(run, dataset_copy, tmp_path):
     before = modified(dataset_copy), (dataset_copy / "dataset.json").read_text()
-    assert "identities.count from 12 to 14" in run("build", dataset_copy, "--identities", 14).stderr
+    assert "identities.count from 12 to 10" in run("build", dataset_copy, "--identities", 10).stderr
     with sole_writer(Folder(dataset_copy)):
         assert "Another process is writing" in run("build", dataset_copy).stderr
     assert (modified(dataset_copy), (dataset_copy / "dataset.json").read_text()) == before
@@ -138,26 +137,40 @@ def test_a_damaged_model_is_named_before_anything_is_written(run, tmp_path, monk
     assert not (tmp_path / "out").exists()
 
 
-def test_a_full_disk_stops_the_build_and_loses_nothing(cluster, run, tmp_path):
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=21m", "tmpfs", tmp_path], capture_output=True).returncode:
-        pytest.skip("a small disk cannot be mounted here")
-    try:
-        outcome = run("build", tmp_path, *SMALL)
-        assert outcome.code == 1 and "No space left" in outcome.stderr
-        finished = {file: file.stat().st_mtime_ns for file in tmp_path.glob("parts/*")}
-        subprocess.run(["mount", "-o", "remount,size=100m", tmp_path], check=True)
-        assert run("build", tmp_path).code == 0 and synmorph.verify(tmp_path).ok
-        assert finished and all(file.stat().st_mtime_ns == time for file, time in finished.items())
-    finally:
-        subprocess.run(["umount", "--lazy", tmp_path], check=True)
-
-
 def test_verify_names_what_is_missing_or_damaged(run, dataset_copy, manifest):
     lost, changed = manifest["path"].iloc[[3, -1]]
     (dataset_copy / lost).unlink()
     (dataset_copy / changed).write_bytes((dataset_copy / changed).read_bytes()[:-1])
     outcome = run("verify", dataset_copy)
     assert outcome.code == 1 and f"{lost} is missing" in outcome.stdout and f"{changed} is damaged" in outcome.stdout
+    assert "synmorph repair" in outcome.stdout
+
+
+def test_verify_checks_side_tables_and_parents_splits(dataset_copy, manifest):
+    (dataset_copy / "latents/base.parquet").unlink()
+    first, second, *_ = sorted(dataset_copy.glob("landmarks/ifgs-*"))
+    shutil.copy(first, second)
+    (dataset_copy / "landmarks/cache-0.parquet").write_text("cut short")
+    morph, other = (
+        manifest.query("method == 'ubo' and split == 'dev'").index[0],
+        manifest.query("split == 'test'").index[0],
+    )
+    manifest.assign(parent_a=manifest["parent_a"].mask(manifest.index == morph, other)).to_parquet(
+        dataset_copy / "manifest.parquet"
+    )
+    assert sorted(synmorph.verify(dataset_copy).problems) == [
+        "landmarks/cache-0.parquet is damaged",
+        f"landmarks/{second.name} is damaged",
+        "latents/base.parquet is missing",
+        f"{morph} lies in another split than its parent image {other}",
+    ]
+
+
+def test_rows_say_how_their_images_were_made(manifest):
+    shares = manifest.groupby("method")[["alpha", "alpha_texture"]].agg(set)
+    assert shares.loc["ubo"].tolist() == [{0.56}, {0.6}] and shares.loc["opencv"].tolist() == [{0.5}, {0.5}]
+    scanned = manifest["processing"].str.contains("print-scan", na=False)
+    assert scanned.any() and (scanned == (manifest["medium"] == "print-scan")).all()
 
 
 def test_a_newer_format_is_refused(run, tmp_path):

@@ -6,12 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synmorph import SynmorphError
-from synmorph.config.build import Config
 from synmorph.generators.calibration import measure
 from synmorph.generators.directions import Directions
-from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.recognition.protocol import distance
 from synmorph.toolkit import Models
+from tests.conftest import neutral_latents
 
 DIRECTIONS = Directions.read()
 
@@ -29,7 +28,7 @@ def test_directions_agree_with_other_peoples(toolkit, outside, name):
 
 def test_our_light_direction_moves_light_more_and_identity_less_than_theirs(toolkit, outside):
     generator, sface = toolkit.generator("mobilestylegan"), toolkit.recogniser("sface")
-    people = [neutral_latent(toolkit, Config(), Candidate(gender, n)) for gender in ("female", "male") for n in (0, 1)]
+    people = neutral_latents(toolkit, [(gender, n) for gender in ("female", "male") for n in (0, 1)])
 
     def drift_per_light(step):
         light = drift = 0

@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from synmorph.config.build import load_config
 from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.splits import assign_splits, split_sizes
 from synmorph.identities.pairs import nearest_pairs, pair_count, pair_up
+from synmorph.identities.settings import Pairs
 from synmorph.identities.subject import Subject
 from synmorph.recognition.protocol import distance
 
@@ -36,7 +36,7 @@ def test_most_similar_takes_the_nearest_pairs_of_all_groups():
     subjects = [Subject(row, None, embedding) for row, embedding in zip(rows, embeddings, strict=True)]
     allowed = [(a, b) for a, b in itertools.combinations(subjects, 2) if a.row.gender == b.row.gender]
     expected = sorted(distance(a.embedding, b.embedding) for a, b in allowed)[:7]
-    pairs = pair_up(subjects, load_config(settings={"pairs.most_similar": 7}))
+    pairs = pair_up(subjects, Pairs(most_similar=7), 0)
     assert [distance(a.embedding, b.embedding) for a, b in pairs] == expected
 
 

@@ -5,30 +5,29 @@ import synmorph
 from synmorph.config.build import Config
 from synmorph.faces.pose import landmark_pose
 from synmorph.generators.directions import Directions
-from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.identities.inspection import inspect
 from synmorph.identities.separation import KnownFaces
 from synmorph.identities.steering import steer
 from synmorph.recognition.protocol import distance, unit
-from tests.conftest import TINY
+from tests.conftest import TINY, neutral_latents
 
 
 def test_steering_finds_room_and_keeps_the_attributes(toolkit):
-    config, directions = Config(), Directions.read()
+    models, directions = toolkit.face_models(Config().models), Directions.read()
 
     def look(latent):
-        return inspect(toolkit, config, latent[None], [0], passport=False)[0]
+        return inspect(models, latent[None], [0])[0]
 
-    own, other = (neutral_latent(toolkit, config, Candidate("male", number)) for number in (0, 2))
+    own, other = neutral_latents(toolkit, [("male", 0), ("male", 2)])
     sample = look(own)
     known = KnownFaces(unit(look((own + other) / 2).embedding[None]), 0.5)
-    steered = steer(toolkit, config, sample, 0, known)
+    steered = steer(models, sample, 0, 5, known)
     assert not known.has_room_for(sample.embedding) and known.has_room_for(look(steered).embedding)
     for name in ("age", "gender", "smile", "glasses"):
         assert directions.predict(steered)[name] == pytest.approx(directions.predict(own)[name], abs=0.01)
 
     turned = look(directions.edit(own, {"yaw": 9}))
-    levelled = look(steer(toolkit, config, turned, 0, None))
+    levelled = look(steer(models, turned, 0, 5, None))
     assert abs(landmark_pose(turned.face).yaw) > 5 > abs(landmark_pose(levelled.face).yaw)
 
 

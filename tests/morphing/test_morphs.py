@@ -12,20 +12,20 @@ import synmorph
 from synmorph.config.build import Config, load_config
 from synmorph.faces.acquisition import acquire
 from synmorph.faces.face import Face, FaceImage
-from synmorph.identities.base import Candidate, neutral_latent
 from synmorph.morphing.losses import LossNetworks
 from synmorph.morphing.method import ParentPair
 from synmorph.morphing.methods import mipgan
 from synmorph.morphing.ms_ssim import ms_ssim
 from synmorph.morphing.warp import IN_PLACE, Mesh, Window, ring
 from synmorph.recognition.protocol import distance
+from tests.conftest import neutral_latents
 
 landmark_methods = pytest.mark.parametrize("method", ["ubo", "opencv"])
 
 
 @pytest.fixture(scope="module")
 def men(toolkit, portraits):
-    latents = [neutral_latent(toolkit, Config(), Candidate("male", number)) for number in (0, 2)]
+    latents = neutral_latents(toolkit, [("male", 0), ("male", 2)])
     return [
         replace(acquire(toolkit.face_locator, image, ""), latent=w)
         for image, w in zip(portraits[2:], latents, strict=True)

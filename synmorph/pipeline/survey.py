@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from synmorph.actors.pool import Pool
 from synmorph.arrays import Floats, Image
 from synmorph.datasets.card import thumbnail
 from synmorph.generators import calibration
+from synmorph.runtime.executor import Executor
 from synmorph.runtime.progress import progress
 from synmorph.toolkit import Models, Toolkit
 
@@ -20,13 +20,13 @@ def latent_space(toolkit: Toolkit, models: Models) -> tuple[Floats, Floats, Floa
 
 
 def survey(
-    pool: Pool, models: Models, mean: Floats, samples: int, pictured: int
+    executor: Executor, models: Models, mean: Floats, samples: int, pictured: int
 ) -> tuple[Floats, pd.DataFrame, list[Image]]:
-    """Each sample's latent and measurements, and thumbnails of the first `pictured`."""
+    """Return each sample's latent and measurements, and thumbnails of the first `pictured`."""
     batches = [range(start, min(start + BATCH, samples)) for start in range(0, samples, BATCH)]
     results = {}
     with progress("Samples", samples) as advance:
-        for place, result in pool.map(_survey, [(models, mean, numbers, pictured) for numbers in batches]):
+        for place, result in executor.map(_survey, [(models, mean, numbers, pictured) for numbers in batches]):
             results[place] = result
             advance(len(batches[place]))
     latents, measurements, thumbnails = zip(*(results[place] for place in sorted(results)), strict=True)

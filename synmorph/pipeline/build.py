@@ -1,0 +1,98 @@
+"""Run a build's stages, and publish what they made."""
+
+import shutil
+from collections.abc import Callable
+
+import pyarrow.compute as pc
+
+from synmorph.config.build import Config
+from synmorph.datasets.contents import PENDING, Contents
+from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.info import INFO, DatasetInfo, Step
+from synmorph.datasets.publish import publish
+from synmorph.datasets.shard import finished_shards
+from synmorph.errors import SynmorphError
+from synmorph.identities.rounds import CANDIDATES
+from synmorph.identities.separation import UnreachableDiversity
+from synmorph.pipeline.order import stages_of
+from synmorph.pipeline.plan import Until, bytes_per_image, plan_for
+from synmorph.pipeline.workspace import Workspace
+from synmorph.runtime.executor import Executor
+
+StartChecks = Callable[[], Callable[[], None]]
+"""It queues the models' checks, and returns a function that waits for them."""
+
+
+def run_build(
+    executor: Executor,
+    contents: Contents,
+    info: DatasetInfo,
+    config: Config,
+    until: Until | None = None,
+    start_checks: StartChecks = lambda: lambda: None,
+) -> Dataset:
+    """Make every shard that the config asks for and the folder lacks. The caller holds the folder's lock."""
+    folder, is_new = contents.folder, not contents.folder.exists(INFO)
+    info = info.model_copy(update={"config": config.model_dump(mode="json")})
+
+    def prepare() -> Callable[[], None]:
+        _require_space(contents, info, config, until)
+        # Until the first manifest there is nothing to fall back on, so the settings are the dataset's own at once.
+        info.write(folder, INFO if contents.manifest is None else PENDING)
+        return start_checks()
+
+    if folder.exists(PENDING):
+        discard_unfinished_morphs(contents)
+    work = Workspace(folder, info, contents, executor, prepare, published_count(contents))
+    try:
+        for group in stages_of(config, bool(info.imported), until):
+            for wait in [stage.start(work) for stage in group]:
+                wait()
+    except UnreachableDiversity:
+        if is_new:
+            for name in (CANDIDATES, "images", INFO):  # all of it is this run's, and the folder can take other settings
+                folder.delete(name)
+        raise
+    if contents.unpublished:
+        earlier = info.steps if contents.manifest is not None or info.imported else []
+        info.steps = [*earlier, Step(action="build", **_step_details(info, until))]
+    dataset = publish(folder, info, contents)
+    folder.delete(PENDING)
+    return dataset
+
+
+def published_count(contents: Contents) -> int | None:
+    """Return the `identities.count` of the last build that finished."""
+    config = DatasetInfo.read(contents.folder).config if contents.manifest is not None else None
+    return config["identities"]["count"] if config else None
+
+
+def discard_unfinished_morphs(contents: Contents) -> None:
+    """Delete the morphs that an interrupted build wrote for shards that it did not finish."""
+    folder, pending = contents.folder, DatasetInfo.read(contents.folder, PENDING)
+    starts = tuple(f"{name}-" for name in (pending.config or {})["morphs"]["methods"])
+    files = {path.rpartition("/")[2][:-4]: path for path in folder.list("images/morph", recursive=True)}
+    stray = {key for key in files if key.startswith(starts) and "+" in key}
+    stray -= {key for _, ids in [*contents.ledger.holding(stray), *contents.unpublished.values()] for key in ids}
+    stray -= set(contents.select(pc.field("kind") == "morph", ["id", "kind"])["id"].to_pylist()) if stray else set()
+    for key in stray:
+        folder.delete(f"images/morph/{files[key]}")
+
+
+def _step_details(info: DatasetInfo, until: Until | None) -> dict[str, object]:
+    """Imported people's steps hold no config: it may name them, and their photos cannot be made again."""
+    return {} if info.imported else {"until": until, "config": info.config}
+
+
+def _require_space(contents: Contents, info: DatasetInfo, config: Config, until: Until | None) -> None:
+    if not contents.folder.is_local:
+        return
+    planned, stored = plan_for(config, contents, info, until), contents.select(columns=["kind"])
+    made = len(stored.filter(pc.field("kind") != "photo")) + planned.identities * bool(info.imported)
+    made += len(finished_shards(contents.folder, CANDIDATES))
+    need = max(planned.images - made, 0) * bytes_per_image(contents, info)
+    if need > (free := shutil.disk_usage(contents.folder.location).free):
+        raise SynmorphError(
+            f"This build needs about {need / 1e9:,.2f} GB more, and the disk of {contents.folder} has "
+            f"{free / 1e9:,.2f} GB free. Free some space, build fewer images, or build elsewhere."
+        )
