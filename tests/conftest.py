@@ -11,11 +11,14 @@ from pathlib import Path
 import pytest
 
 from synmorph.actors.launcher import ray_session
+from synmorph.actors.pool import Pool
+from tests.in_process import InProcess
 
 os.environ.pop("RAY_ADDRESS", None)  # tests never join someone's cluster
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 TINY = Path(__file__).with_name("tiny.yaml")
+QUICK = Path(__file__).with_name("quick.yaml")
 SYNMORPH = [sys.executable, "-m", "synmorph"]
 slow = pytest.mark.skipif(not os.environ.get("SLOW_TESTS"), reason="takes a minute: set SLOW_TESTS=1")
 
@@ -54,6 +57,23 @@ def toolkit():
     from synmorph.toolkit import Toolkit
 
     return Toolkit()
+
+
+@contextlib.contextmanager
+def tasks_in_process(toolkit):
+    """Every pool runs its tasks here, on models that are already loaded. Starting workers would take far longer."""
+    with pytest.MonkeyPatch.context() as patch:
+        executor = InProcess(toolkit)
+        for method in ("map", "actor"):
+            patch.setattr(Pool, method, getattr(executor, method))
+        yield executor
+
+
+@pytest.fixture
+def in_process(toolkit):
+    """For a test of a command's logic, in place of `cluster`."""
+    with tasks_in_process(toolkit) as executor:
+        yield executor
 
 
 @pytest.fixture(scope="session")

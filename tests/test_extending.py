@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import synmorph
-from synmorph.detectors.detector import DETECTORS, make_detector
+from synmorph.detectors.catalogue import DETECTORS, make_detector
 from synmorph.detectors.model import save_model
 from synmorph.faces.processing import smooth
 from synmorph.generators.catalogue import GENERATORS

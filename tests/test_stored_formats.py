@@ -19,7 +19,7 @@ each_version = pytest.mark.parametrize("stored", VERSIONS, ids=lambda folder: fo
 
 
 @each_version
-def test_the_dataset_opens_and_can_still_grow(stored, cluster, tmp_path):
+def test_the_dataset_opens_and_can_still_grow(stored, in_process, tmp_path):
     copy = shutil.copytree(stored / "dataset", tmp_path / "dataset")
     dataset, expected = synmorph.Dataset(copy), json.loads((stored / "expected.json").read_text())
     assert dataset.manifest["id"].tolist() == expected["ids"] and synmorph.verify(copy).ok
@@ -29,7 +29,7 @@ def test_the_dataset_opens_and_can_still_grow(stored, cluster, tmp_path):
 
 
 @each_version
-def test_a_half_built_dataset_resumes_with_its_own_settings(stored, cluster, tmp_path):
+def test_a_half_built_dataset_resumes_with_its_own_settings(stored, in_process, tmp_path):
     copy = shutil.copytree(stored / "half-built", tmp_path / "dataset")
     expected, images = json.loads((stored / "half-built.json").read_text()), snapshot(copy / "images")
     dataset = synmorph.build(copy)
@@ -45,13 +45,13 @@ def test_the_upgrade_leaves_no_setting_to_todays_default(stored):
     assert dict(flatten(Config().model_dump())).keys() <= dict(flatten(upgraded)).keys()
 
 
-def test_a_row_that_was_dropped_from_a_format_1_manifest_stays_dropped(cluster, tmp_path):
+def test_a_row_that_was_dropped_from_a_format_1_manifest_stays_dropped(in_process, tmp_path):
     copy = shutil.copytree(VERSIONS[0] / "dataset", tmp_path / "dataset")
     pd.read_parquet(copy / "manifest.parquet").query("label == 'bonafide'").to_parquet(copy / "manifest.parquet")
     assert synmorph.build(copy, methods="opencv").morph_counts() == {"opencv": 2}
 
 
-def test_a_format_1_dataset_loses_no_row_with_its_parts(cluster, tmp_path):
+def test_a_format_1_dataset_loses_no_row_with_its_parts(in_process, tmp_path):
     copy = shutil.copytree(VERSIONS[0] / "dataset", tmp_path / "dataset")
     before = synmorph.Dataset(copy).manifest
     shutil.rmtree(copy / "parts")

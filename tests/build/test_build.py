@@ -15,9 +15,9 @@ from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
 from synmorph.recognition.protocol import distance, distance_matrix
 from synmorph.weights import store
-from tests.conftest import TINY
+from tests.conftest import QUICK
 
-SMALL = ("--config", TINY, "--identities", 4, "--methods", "ubo", "--set", "mated.kinds=ifgd", "--set", "controls=0")
+SMALL = ("--config", QUICK, "--set", "mated.kinds=ifgd")
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_the_torch_dataset_gives_images_and_labels(tiny_dataset, manifest):
     assert [images[place][1] for place in range(len(images))] == (images.rows["label"] == "morph").tolist()
 
 
-def test_a_dataset_grows_by_stage_kind_and_method(cluster, run, tmp_path):
+def test_a_dataset_grows_by_stage_kind_and_method(in_process, run, tmp_path):
     assert run("build", tmp_path, *SMALL, "--until", "identities", "--json").json["images"] == 4
     bases = modified(tmp_path)
     assert run("build", tmp_path, "--json").json["morphs"] == {"ubo": 2}
@@ -117,13 +117,24 @@ def test_a_changed_config_a_second_writer_and_a_strangers_folder_are_refused(run
     ("setting", "named"),
     [("models.recogniser=dlib", "identities.min_distance"), ("identities.truncation=0.01", "identities.truncation")],
 )
-def test_an_unreachable_threshold_is_refused_and_leaves_the_folder_free(cluster, run, tmp_path, setting, named):
-    outcome = run("build", tmp_path, "--config", TINY, "--set", setting)
+def test_an_unreachable_threshold_is_refused_and_leaves_the_folder_free(in_process, run, tmp_path, setting, named):
+    outcome = run(
+        "build",
+        tmp_path,
+        "--config",
+        QUICK,
+        "--identities",
+        8,
+        "--set",
+        "identities.min_distance=0.45",
+        "--set",
+        setting,
+    )
     assert outcome.code == 1 and named in outcome.stderr
     assert not list(tmp_path.glob("[!.]*"))
 
 
-def test_a_build_that_keeps_rejecting_stops_and_says_why(cluster, run, tmp_path):
+def test_a_build_that_keeps_rejecting_stops_and_says_why(in_process, run, tmp_path):
     outcome = run("build", tmp_path, *SMALL, "--set", "passport.min_eye_opening=0.9", "--set", "identities.patience=4")
     assert "closed eyes" in outcome.stderr and "identities.patience" in outcome.stderr
 

@@ -10,10 +10,11 @@ import pytest
 
 import synmorph
 from tests.build.test_plan import build_here
-from tests.conftest import TINY, snapshot
+from tests.conftest import QUICK, snapshot, tasks_in_process
 from tests.in_process import InProcess, Interrupted
 
-FEW = ("--config", TINY, "--identities", 4, "--set", "mated.kinds=[]", "--set", "controls=0", "--methods", "ubo")
+FEW = ("--config", QUICK)
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def manifest_of(folder):
@@ -21,9 +22,10 @@ def manifest_of(folder):
 
 
 @pytest.fixture(scope="module")
-def built(cluster, run, tmp_path_factory):
+def built(toolkit, run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("few") / "set"
-    outcome = run("build", folder, *FEW)
+    with tasks_in_process(toolkit):
+        outcome = run("build", folder, *FEW)
     assert outcome.code == 0, outcome.stderr
     return folder, outcome
 
@@ -37,12 +39,12 @@ def test_a_build_says_which_splits_are_empty(built):
     assert "These splits are empty: dev, test." in built[1].stderr
 
 
-def test_a_bad_photo_to_avoid_stops_a_resumed_build_and_keeps_its_work(cluster, run, toolkit, portraits, tmp_path):
+def test_a_bad_photo_to_avoid_stops_a_resumed_build_and_keeps_its_work(run, toolkit, portraits, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     PIL.Image.fromarray(portraits[1]).save(photos / "a.jpg")
     with pytest.raises(Interrupted):
-        settings = {"identities.count": 4, "identities.avoid": str(photos), "mated.kinds": [], "morphs.methods": []}
-        build_here(InProcess(toolkit, stop_after=4), tmp_path / "out", **settings, controls=0)
+        settings = {"identities.avoid": str(photos), "morphs.methods": []}
+        build_here(InProcess(toolkit, stop_after=4), tmp_path / "out", **settings)
     before = snapshot(tmp_path / "out")
     (photos / "cut.jpg").write_bytes((photos / "a.jpg").read_bytes()[:2000])
     outcome = run("build", tmp_path / "out")
@@ -54,7 +56,7 @@ def test_a_bad_photo_to_avoid_stops_a_resumed_build_and_keeps_its_work(cluster, 
 
 def test_a_candidate_with_no_latent_of_that_age_is_only_a_rejection(toolkit, tmp_path, monkeypatch):
     monkeypatch.setattr("synmorph.identities.base.MAX_DRAWS", 64)  # so that it happens among a few candidates
-    settings = {"identities.count": 4, "identities.min_age": 55, "mated.kinds": [], "morphs.methods": [], "controls": 0}
+    settings = {"identities.min_age": 55, "morphs.methods": []}
     dataset = build_here(InProcess(toolkit), tmp_path, **settings)
     assert len(dataset) == 4 and dataset.info.rejections["base: no latent of that age and gender"]
 
@@ -129,7 +131,7 @@ def test_nobody_is_morphed_with_themselves(run, few, tmp_path):
     assert "one person gives no morph" in run("build", few, "--set", "pairs.listed=[[a, a]]").stderr
 
 
-def test_a_build_that_cannot_fit_does_not_start_and_a_disk_that_fills_loses_nothing(cluster, run, toolkit, tmp_path):
+def test_a_build_that_cannot_fit_does_not_start_and_a_disk_that_fills_loses_nothing(run, toolkit, tmp_path):
     def mount(*arguments):
         return subprocess.run(["mount", *arguments, tmp_path], capture_output=True).returncode
 
@@ -148,8 +150,7 @@ def test_a_build_that_cannot_fit_does_not_start_and_a_disk_that_fills_loses_noth
 
         assert not mount("-o", "remount,size=100m")
         with pytest.raises(synmorph.SynmorphError, match="No space left"):
-            few = {"identities.count": 4, "mated.kinds": [], "controls": 0, "morphs.methods": "ubo"}
-            build_here(Filling(toolkit), tmp_path, **few)
+            build_here(Filling(toolkit), tmp_path)
         finished = snapshot(tmp_path / "images")
         assert not mount("-o", "remount,size=100m")
         assert run("build", tmp_path).code == 0 and synmorph.verify(tmp_path).ok

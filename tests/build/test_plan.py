@@ -13,17 +13,17 @@ from synmorph.pipeline.build import run_build
 from synmorph.pipeline.order import stages_of
 from synmorph.pipeline.resuming import continued, info_to_resume
 from synmorph.runtime.executor import Resource
-from tests.conftest import TINY
+from tests.conftest import QUICK
 from tests.in_process import InProcess, Interrupted
 
-FEW = {"identities.count": 4, "morphs.methods": "ubo", "mated.kinds": "ifgs"}
+FEW = {"mated.kinds": "ifgs", "controls": 1}
 
 
 def build_here(executor, location, **settings):
     location.mkdir(exist_ok=True)
     contents = Contents(Folder(location))
     info = info_to_resume(contents)
-    return run_build(executor, contents, info, load_config(None, None if info.config else TINY, settings, info.config))
+    return run_build(executor, contents, info, load_config(None, None if info.config else QUICK, settings, info.config))
 
 
 def finished(config, imported=False):
@@ -42,7 +42,7 @@ def test_each_stage_declares_what_it_needs():
 
 
 def test_a_dataset_gains_methods_kinds_and_people():
-    stored = load_config(settings=FEW)
+    stored = load_config(settings={"morphs.methods": "ubo", "mated.kinds": "ifgs"})
     more = {"morphs.methods": "mipgan", "morphs.mipgan.steps": 3, "mated.kinds": "ifgd", "mated.ifgd.count": 1}
     config = continued(stored, load_config(settings=more), finished(stored), False)
     assert (config.morphs.methods, config.mated.kinds) == (("ubo", "mipgan"), ("ifgs", "ifgd"))

@@ -31,7 +31,7 @@ def test_steering_finds_room_and_keeps_the_attributes(toolkit):
     assert abs(landmark_pose(turned.face).yaw) > 5 > abs(landmark_pose(levelled.face).yaw)
 
 
-def test_no_identity_resembles_an_avoided_person(tiny_dataset, run, toolkit, tmp_path):
+def test_no_identity_resembles_an_avoided_person(tiny_dataset, in_process, run, toolkit, tmp_path):
     def embeddings(dataset):
         sface, images = (
             toolkit.recogniser("sface"),
