@@ -37,7 +37,7 @@ CHIP_BYTES = 20_000
 
 
 def at_each_size(image: Image) -> Iterator[tuple[str, Image | bytes]]:
-    """Both classes go through this alike."""
+    """Yield the image at each size, with the size's name. Both classes go through this alike."""
 
     def jpeg(picture: PIL.Image.Image, quality: int) -> bytes:
         picture.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=True)
@@ -51,7 +51,7 @@ def at_each_size(image: Image) -> Iterator[tuple[str, Image | bytes]]:
 
 
 def face_morpher(checkout: Path, a: Image, b: Image) -> dict[str, Image]:
-    """alyssaq/face_morpher's own landmarks, warp and blends, in the photos' frame."""
+    """Morph with alyssaq/face_morpher's own landmarks, warp and blends, in the photos' frame."""
     os.environ["DLIB_DATA_DIR"] = str(store.root())
     sys.path.insert(0, str(checkout / "facemorpher"))
     import blender
@@ -72,7 +72,7 @@ def face_morpher(checkout: Path, a: Image, b: Image) -> dict[str, Image]:
 
 
 def documents(dataset: Dataset, rows: pd.DataFrame, peer: Path | None) -> Iterator[tuple[str, str | None, Image]]:
-    """Each image's id. A held-out tool's morph comes with its name, under the id of `ubo`'s for the same pair."""
+    """Yield each image with its id. A held-out tool's morph has the tool's name, and the id of that pair's `ubo`."""
     paths = dataset.manifest.set_index("id")["path"]
     for row in rows.itertuples():
         yield row.id, None, dataset.image(row.path)
@@ -86,6 +86,7 @@ def main(
     model: Annotated[list[str] | None, typer.Option(help="By default the shipped ones.")] = None,
     peers: Annotated[Path | None, typer.Option(help="A folder that holds face_morpher.")] = None,
     choosing: bool = False,
+    all_photos: Annotated[bool, typer.Option(help="Count the smiling probes as bona fides too.")] = False,
     out: Annotated[
         Path | None, typer.Option(help="A CSV file for the landmark morphs' scores. Chips are left out.")
     ] = None,
@@ -94,7 +95,7 @@ def main(
     dataset, toolkit, scored = Dataset(real), Toolkit(), []
     models = [load_model(location, toolkit) for location in model or SHIPPED.values()]
     manifest = dataset.manifest[(dataset.manifest["split"] == "test") != choosing]
-    trials = {False: single_image_trials(manifest), True: differential_trials(manifest)}
+    trials = {False: single_image_trials(manifest, all_photos), True: differential_trials(manifest)}
     paths = manifest.set_index("id")["path"]
     probe = functools.cache(lambda key: acquire(toolkit.face_locator, dataset.image(paths[key]), key))
     peer = peers / "face_morpher" if peers and not choosing else None

@@ -12,25 +12,49 @@ from synmorph.datasets.manifest import RECONSTRUCTED
 ATTEMPTS = 10  # as in the MAP paper
 
 
-def single_image_trials(manifest: pd.DataFrame) -> pd.DataFrame:
-    """Every image that could be in a document. Generated probes and reconstructions are not; any imported photo is."""
-    enrolled = (manifest["role"] == "enrolment") & (manifest["processing"] != RECONSTRUCTED)
-    documents = (manifest["kind"] == "photo") | enrolled
-    return _documents(manifest[documents]).assign(probe_id=None).reset_index(drop=True)
+def detection_trials(
+    manifest: pd.DataFrame, differential: bool, attempts: int = ATTEMPTS, all_photos: bool = False
+) -> pd.DataFrame:
+    """Return the trials to train or test a detector on, in which nothing but morphing tells the classes apart.
+
+    The bona fides are chosen to be like the manifest's morphs, so leave out any unwanted morphs first.
+    """
+    if differential:
+        trials = differential_trials(manifest, attempts, controls=True)
+    else:
+        trials = single_image_trials(manifest, all_photos)
+    return without_lone_controls(trials).reset_index(drop=True)
+
+
+def single_image_trials(manifest: pd.DataFrame, all_photos: bool = False) -> pd.DataFrame:
+    """Return a trial for each image that could be in a document. Generated probes and reconstructions could not.
+
+    Of imported photos, only those of the same kind as the morphs count, unless `all_photos` is set. Smiling probes
+    beside neutral morphs, for example, would let the mouth give the label away.
+    """
+    is_photo = manifest["kind"] == "photo"
+    others = ~is_photo & (manifest["role"] == "enrolment") & (manifest["processing"] != RECONSTRUCTED)
+    return trials_of_images(manifest[others | (is_photo if all_photos else _photos_like_the_morphs(manifest))])
+
+
+def trials_of_images(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return a single-image trial for each of the manifest's rows, whatever it shows."""
+    return _documents(rows).assign(probe_id=None).reset_index(drop=True)
 
 
 def without_lone_controls(trials: pd.DataFrame) -> pd.DataFrame:
-    """Controls go with `varied` morphs. Beside other morphs alone, being processed would mean bona fide."""
+    """Leave out the controls unless there are `varied` morphs, or being processed would mean being bona fide."""
     return trials if (trials["type"] == "varied").any() else trials[trials["type"] != "control"]
 
 
-def differential_trials(manifest: pd.DataFrame, attempts: int = ATTEMPTS) -> pd.DataFrame:
-    """Enrolment images against their own person's probes, and morphs against each parent's.
+def differential_trials(manifest: pd.DataFrame, attempts: int = ATTEMPTS, controls: bool = False) -> pd.DataFrame:
+    """Pair enrolment images with their own person's probes, and morphs with each parent's.
 
     `identity` is the probe's person, so for a morph `identity_b` is the other parent. `probe_kind` and `attempt`
-    say which probe it is.
+    say which probe it is. With `controls`, the processed copies of bona fides count as enrolment images too.
     """
-    enrolled = manifest[(manifest["role"] == "enrolment") & (manifest["kind"] != "control")]
+    wanted = (manifest["kind"] != "control") | (controls & (manifest["processing"] != RECONSTRUCTED))
+    enrolled = manifest[(manifest["role"] == "enrolment") & wanted]
     documents = _documents(enrolled).assign(parent=enrolled["parent_a"])
     morphs = enrolled[enrolled["label"] == "morph"].dropna(subset="identity_b")
     swapped = morphs.assign(identity=morphs["identity_b"], identity_b=morphs["identity"])
@@ -45,7 +69,7 @@ def differential_trials(manifest: pd.DataFrame, attempts: int = ATTEMPTS) -> pd.
 
 
 def probes(manifest: pd.DataFrame, attempts: int) -> pd.DataFrame:
-    """Each person's first `attempts` probes, taking the kinds in turn."""
+    """Return each person's first `attempts` probes, taking the kinds in turn."""
     rows = manifest[manifest["role"] == "probe"].dropna(subset="identity")
     rows = rows.assign(turn=rows.groupby(["identity", "kind"]).cumcount()).sort_values(["turn", "kind"], kind="stable")
     rows = rows.assign(attempt=rows.groupby("identity").cumcount())
@@ -54,9 +78,29 @@ def probes(manifest: pd.DataFrame, attempts: int) -> pd.DataFrame:
 
 
 def references(manifest: pd.DataFrame) -> pd.Series:
-    """By identity, the id of the one image that stands for the person: the base, or the first enrolment photo."""
+    """Return, by identity, the id of the image that stands for the person: the base or the first enrolment photo."""
     rows = manifest[manifest["kind"].isin(["base", "photo"]) & (manifest["role"] == "enrolment")]
     return rows.dropna(subset="identity").drop_duplicates("identity").set_index("identity")["id"]
+
+
+def _photos_like_the_morphs(manifest: pd.DataFrame) -> pd.Series:
+    """Mark the imported photos that are like the morphs: in a medium that morphs have, and posed as their parents are.
+
+    That is a photo that was morphed, or the enrolment photo of someone who was not morphed from probes alone. A
+    person's scan is filed as a probe when there is also a digital photo, so their first in each medium counts too.
+    """
+    photos, morphs = manifest[manifest["kind"] == "photo"], manifest[manifest["label"] == "morph"]
+    if (in_medium := photos["medium"].isin(morphs["medium"])).any():
+        photos = photos[in_medium]
+    is_parent = photos["id"].isin(morphs["parent_a"]) | photos["id"].isin(morphs["parent_b"])
+    enrolled, person = photos["role"] == "enrolment", [photos["identity"].fillna(photos["id"]), photos["medium"]]
+
+    def anyone(flags: pd.Series) -> pd.Series:
+        return flags.groupby(person, dropna=False).transform("any")
+
+    first_scan = ~anyone(enrolled) & (photos["medium"] != "digital") & (photos.groupby(person).cumcount() == 0)
+    only_from_probes = anyone(is_parent) & ~anyone(is_parent & enrolled)
+    return manifest["id"].isin(photos["id"][is_parent | ((enrolled | first_scan) & ~only_from_probes)])
 
 
 def _documents(rows: pd.DataFrame) -> pd.DataFrame:

@@ -112,6 +112,8 @@ class Detector(ABC):
     """
 
     Settings: ClassVar[type[Section]]
+    former_defaults: ClassVar[Mapping[str, Any]] = {}
+    """For each setting that was added later, the value with which a model stored before then keeps its scores."""
     differential: bool
     """Whether it takes a probe."""
     resources: ClassVar[TaskResources] = TaskResources()

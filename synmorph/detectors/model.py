@@ -101,7 +101,8 @@ def portable_model(location: Location, trusted: bool = False) -> PortableModel:
 def load_model(location: Location, toolkit: Toolkit, trusted: bool = False) -> Model:
     """Make a model ready to score on the toolkit's device. `trusted` is as for `portable_model`."""
     model = portable_model(location, trusted)
-    info, detector = model.info, configure(_detector_class(model), model.info.settings, toolkit)
+    info, kind = model.info, _detector_class(model)
+    detector = configure(kind, {**kind.former_defaults, **info.settings}, toolkit)
     if detector.encoding != info.encoding:
         changed = f"another version of {info.detector}" if model.code else "another file for its recogniser"
         raise SynmorphError(f"{model} was trained with {changed}. Restore that, or train again.")

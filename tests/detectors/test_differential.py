@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from sklearn.svm import SVC
@@ -6,6 +8,7 @@ from synmorph.config.build import Config
 from synmorph.detectors.catalogue import make_detector
 from synmorph.detectors.detector import Examples
 from synmorph.detectors.methods.lmfd import demorph
+from synmorph.detectors.model import load_model, save_model
 from synmorph.faces.acquisition import acquire
 from synmorph.io.folder import Folder
 from synmorph.morphing.method import ParentPair
@@ -36,7 +39,20 @@ def test_demorphing_with_one_parent_brings_back_the_other(trio, toolkit):
 
 
 def test_a_photo_demorphed_with_itself_stays_itself(trio, toolkit):
-    assert score(make_detector("lmfd", {}, toolkit), trio[0], trio[0]) < 0.01
+    photo, crop = trio[0], toolkit.recogniser("sface").crop
+    rest = demorph(photo, photo, 0.5)
+    # A cut-out that is too small leaves a black band across the top of the recogniser's crop.
+    assert np.abs(crop(rest.image, rest.face).astype(int) - crop(photo.image, photo.face)).mean(axis=(1, 2)).max() < 5
+    assert score(make_detector("lmfd", {}, toolkit), photo, photo) < 0.01
+
+
+def test_an_lmfd_model_stored_without_a_margin_keeps_the_narrow_one(toolkit, tmp_path):
+    save_model(Folder(tmp_path), "lmfd", make_detector("lmfd", {"margin": 1}, toolkit), {}, 0.5, {})
+    stored = json.loads((tmp_path / "model.json").read_text())
+    del stored["settings"]["margin"]
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    assert stored["encoding"] == f"demorphed-0.5-{toolkit.recogniser('sface').fingerprint}"
+    assert load_model(tmp_path, toolkit).detector.settings.margin == 1
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

@@ -1,6 +1,6 @@
 """Choose a dataset's trials for training or testing.
 
-Besides the columns of `datasets.comparisons`, a table has `dataset` (its location), `image` and `probe` (paths), the
+Besides the columns of `datasets.trials`, a table has `dataset` (its location), `image` and `probe` (paths), the
 HASHES, and a `key` that is the same for trials of the same files.
 """
 
@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.manifest import RECONSTRUCTED
-from synmorph.datasets.trials import differential_trials, single_image_trials, without_lone_controls
+from synmorph.datasets.trials import detection_trials, trials_of_images
 from synmorph.errors import SynmorphError
 from synmorph.io.settings import Names, Section
 
@@ -20,26 +20,38 @@ HASHES = ("image_sha256", "probe_sha256", "parent_a_sha256", "parent_b_sha256")
 
 
 class Selection(Section):
+    """Which of a dataset's trials to use."""
+
     methods: Names[str] | None = None
     """The morph types. By default all."""
     bonafide: Names[Literal["original", "reconstructed"]] = ("original",)
     """For single-image detectors. A reconstruction is what the generator makes of one real photo."""
+    all_photos: bool = False
+    """For single-image detectors: whether imported photos of every kind count, such as smiling probes."""
     probes: Names[str] | None = None
     """For differential detectors: the kinds of probe, such as ifgd or frpca. By default all."""
     attempts: PositiveInt = 4
-    """Probes for each person."""
+    """The most probes for each person."""
 
 
 def select(dataset: Dataset, selection: Selection, differential: bool, splits: Sequence[str]) -> pd.DataFrame:
+    """Return the dataset's trials in these splits, with their files."""
     manifest = dataset.manifest
-    trials = _differential(dataset, selection) if differential else _single_image(dataset, selection)
     if selection.methods is not None:
         _require(dataset, "morphs", selection.methods, manifest["method"], "Add them with `synmorph build --methods`.")
-        trials = trials[(trials["label"] == "bonafide") | trials["type"].isin(selection.methods)]
-    return with_files(dataset, without_lone_controls(trials[trials["split"].isin(splits)]))
+        manifest = manifest[(manifest["label"] == "bonafide") | manifest["method"].isin(selection.methods)]
+    choose = _differential if differential else _single_image
+    return with_files(dataset, choose(dataset, manifest[manifest["split"].isin(splits)], selection))
+
+
+def held_out_images(dataset: Dataset) -> pd.DataFrame:
+    """Return a trial for every image of the test split, whatever its role, with enrolment images first."""
+    rows = dataset.manifest[dataset.manifest["split"] == "test"]
+    return with_files(dataset, trials_of_images(rows.sort_values("role", kind="stable")))
 
 
 def with_files(dataset: Dataset, trials: pd.DataFrame) -> pd.DataFrame:
+    """Add to trials the `dataset`, their files' paths and HASHES, and their `key`."""
     rows = dataset.manifest.set_index("id")
     image, probe = trials["image_id"], trials["probe_id"].astype("str")
     ids = (image, probe, image.map(rows["parent_a"]), image.map(rows["parent_b"]))
@@ -57,7 +69,7 @@ def images_of(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def require_both_classes(trials: pd.DataFrame, what: str, differential: bool) -> None:
-    """`what` names the trials, as in "The dev split of x"."""
+    """Refuse trials that lack bona fides or morphs. `what` names them in the message, as in "The dev split of x"."""
     paired = " with a probe of the same person" if differential else ""
     for label, noun, remedy in (
         ("bonafide", "bona fide image", "It needs more people"),
@@ -71,34 +83,32 @@ def count_people(trials: pd.DataFrame) -> int:
     return int(pd.concat([trials["identity"], trials["identity_b"]]).nunique())
 
 
-def _single_image(dataset: Dataset, selection: Selection) -> pd.DataFrame:
-    manifest = dataset.manifest
-    trials = single_image_trials(manifest)
+def _single_image(dataset: Dataset, rows: pd.DataFrame, selection: Selection) -> pd.DataFrame:
+    trials = detection_trials(rows, differential=False, all_photos=selection.all_photos)
     if "original" not in selection.bonafide:
         trials = trials[trials["label"] == "morph"]
     if RECONSTRUCTED not in selection.bonafide:
         return trials
-    made = manifest[(manifest["kind"] == "control") & (manifest["processing"] == RECONSTRUCTED)]
-    if made.empty:
+    if not (dataset.manifest["processing"] == RECONSTRUCTED).any():
         raise SynmorphError(
             f"{dataset.folder} has no reconstructed bona fides. `synmorph build --methods mipgan` makes them "
             "from imported photos."
         )
-    return pd.concat([trials, single_image_trials(made.assign(kind="photo")).assign(type=RECONSTRUCTED)])
+    made = rows[(rows["kind"] == "control") & (rows["processing"] == RECONSTRUCTED)]
+    return pd.concat([trials, trials_of_images(made).assign(type=RECONSTRUCTED)])
 
 
-def _differential(dataset: Dataset, selection: Selection) -> pd.DataFrame:
-    manifest = dataset.manifest
-    is_probe = manifest["role"] == "probe"
-    if not is_probe.any():
+def _differential(dataset: Dataset, rows: pd.DataFrame, selection: Selection) -> pd.DataFrame:
+    kinds = dataset.manifest["kind"][dataset.manifest["role"] == "probe"]
+    if kinds.empty:
         raise SynmorphError(
             f"{dataset.folder} has no probes, which a differential detector needs: a second photo of each person, "
             "or IFGD or FRPCA samples."
         )
     if selection.probes is not None:
-        _require(dataset, "probes", selection.probes, manifest["kind"][is_probe], "")
-        manifest = manifest[~is_probe | manifest["kind"].isin(selection.probes)]
-    return differential_trials(manifest, selection.attempts)
+        _require(dataset, "probes", selection.probes, kinds, "")
+        rows = rows[(rows["role"] != "probe") | rows["kind"].isin(selection.probes)]
+    return detection_trials(rows, differential=True, attempts=selection.attempts)
 
 
 def _require(dataset: Dataset, noun: str, wanted: Sequence[str], present: pd.Series, remedy: str) -> None:
