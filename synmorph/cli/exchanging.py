@@ -49,15 +49,23 @@ def import_(
 @app.command()
 def export(
     dataset: DatasetArgument,
-    out: Annotated[str, typer.Argument(help="A new folder or address.")],
-    format_: Annotated[Literal["webdataset", "smdd"], typer.Option("--format")] = "webdataset",
+    out: Annotated[str, typer.Argument(help="A new folder or address, or that of an interrupted export.")],
+    format_: Annotated[Literal["webdataset", "smdd", "imagefolder"], typer.Option("--format")] = "webdataset",
     split: Split = None,
+    query: Annotated[str | None, typer.Option(metavar="EXPR", help="Only rows like \"role == 'enrolment'\".")] = None,
+    jpeg: Annotated[int | None, typer.Option(metavar="QUALITY", help="Write JPEG files, at 1 to 100.")] = None,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="Scale every image, and crop it to fit.")] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option(help="Columns about real people to share as they are, with commas.")
+    ] = None,
+    key: Annotated[Path | None, typer.Option(help="A CSV file to keep, of pseudonyms and true names.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a dataset as WebDataset shards, or in SMDD's layout."""
+    """Write a dataset as WebDataset shards, in SMDD's layout, or as a Hugging Face image folder."""
     from synmorph.api.exporting import export
 
-    images = export(dataset, out, format_, split=split)
+    named = ",".join(columns or ())
+    images = export(dataset, out, format_, split=split, query=query, jpeg=jpeg, size=size, columns=named, key=key)
     if as_json:
         print_json({"path": out, "images": images})
     else:

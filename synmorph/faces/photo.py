@@ -55,6 +55,9 @@ class Page:
 Photo = str | os.PathLike[str] | Page | bytes | np.ndarray | PIL.Image.Image
 """A path, a page, a file's bytes, a Pillow image, or an RGB array: uint8, uint16, or float from 0 to 1."""
 
+Size = tuple[int, int]
+"""A width and a height, in pixels."""
+
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as shares of the upright photo's width and height."""
 WHOLE: Box = (0, 0, 1, 1)
@@ -100,7 +103,17 @@ def largest_page(file: bytes) -> tuple[str, int]:
             return str(picture.format), max(sizes)
 
 
-def upright_size(photo: Path | Page) -> tuple[int, int]:
+def parse_size(size: str | Size) -> Size:
+    """Read a size that a user gave, such as `600x800`."""
+    text = size if isinstance(size, str) else "x".join(map(str, np.ravel(size)))
+    match = re.fullmatch(r"\s*([1-9]\d{1,3})\s*[xX\N{MULTIPLICATION SIGN}]\s*([1-9]\d{1,3})\s*", text)
+    if not match or int(match[1]) * int(match[2]) > MAX_PIXELS:
+        limits = f"from 10 px a side to {MAX_PIXELS // 10**6} megapixels"
+        raise SynmorphError(f"The size is WIDTHxHEIGHT, such as 600x800, {limits}, not {size!r}.")
+    return int(match[1]), int(match[2])
+
+
+def upright_size(photo: Path | Page) -> Size:
     """The width and height that `read_photo` would give."""
     with _opened(photo) as picture:
         # Through the base class: PNG's own method decodes every pixel in case EXIF follows them.

@@ -1,4 +1,4 @@
-"""The one encoder. Both classes of a dataset get the same bytes around their pixels."""
+"""Encode images as PNG, with the same metadata for both classes, and write and read the synthetic mark."""
 
 import struct
 import zlib
@@ -20,22 +20,30 @@ _XMP = (
 
 
 class SourceType(StrEnum):
-    """IPTC's digital source types."""
+    """The IPTC digital source types with which an image is marked as synthetic."""
 
     GENERATED = "trainedAlgorithmicMedia"
     COMPOSITE = "compositeSynthetic"
 
 
 def encode_png(image: Image, source_type: SourceType | None, compress: bool = True) -> bytes:
-    """Without `compress`, the file's length depends on nothing but the image's width and height."""
+    """Encode an RGB image. Without `compress`, the file's length depends only on the image's size."""
     png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), () if compress else _STORED)[1].tobytes()
     # OpenCV encodes several times faster than Pillow, so the XMP chunk is added by hand.
-    mark = f' Iptc4xmpExt:DigitalSourceType="{_IPTC}{source_type}"' if source_type else ""
-    body = b"iTXt" + b"XML:com.adobe.xmp\0\0\0\0\0" + _XMP.format(mark).encode()
+    body = b"iTXt" + b"XML:com.adobe.xmp\0\0\0\0\0" + xmp_packet(source_type)
     chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
     return png[:_AFTER_HEADER] + chunk + png[_AFTER_HEADER:]
 
 
+def xmp_packet(source_type: SourceType | None) -> bytes:
+    """Return the metadata of every image that synmorph writes: its own name, and the synthetic mark if any."""
+    return _XMP.format(f' Iptc4xmpExt:DigitalSourceType="{_IPTC}{source_type}"' if source_type else "").encode()
+
+
+def written_by_synmorph(file: bytes) -> bool:
+    return b'xmp:CreatorTool="synmorph"' in file
+
+
 def marked_source_type(file: bytes) -> SourceType | None:
-    """The synthetic mark in an image file's XMP, which is plain text in every format."""
+    """Find the synthetic mark in an image file. XMP is plain text in every format."""
     return next((kind for kind in SourceType if f"digitalsourcetype/{kind}".encode() in file), None)
