@@ -14,10 +14,10 @@ app = typer.Typer()
 
 @app.command("import")
 def import_(
-    photos: Annotated[Path, typer.Argument(help="PHOTOS/<identity>/<photo>, or a published set. It is only read.")],
-    out: Annotated[str, typer.Argument(help="The new dataset's folder or address.")],
+    photos: Annotated[Path, typer.Argument(help="PHOTOS/<identity>/<photo>, class folders, or a published set.")],
+    out: Annotated[str, typer.Argument(help="The dataset's folder or address. An existing one grows.")],
     people: Annotated[Path | None, typer.Option(help="A CSV of identity, and gender, split or anything else.")] = None,
-    layout: Annotated[str, typer.Option(help="auto, people, smdd, mad22, amsl, idiap or frll.")] = "auto",
+    layout: Annotated[str, typer.Option(help="auto, people, classes, smdd, mad22, amsl, idiap or frll.")] = "auto",
     table: Annotated[Path | None, typer.Option(help="A CSV of path and label, for any other layout.")] = None,
     source: Annotated[str | None, typer.Option(help="The identities' prefix. By default the folder's name.")] = None,
     dev: Annotated[float | None, typer.Option(help="The share of people for dev. By default 0.15.")] = None,
@@ -25,9 +25,10 @@ def import_(
     seed: Annotated[int, typer.Option(help="Of the splits.")] = 0,
     size: Annotated[str, typer.Option(help="auto, keep, or WIDTHxHEIGHT to align every face to.")] = "auto",
     compress: Annotated[bool, typer.Option(help="Halves the files, whose length then hints at the label.")] = False,
+    morph_label: Annotated[int | None, typer.Option(min=0, max=1, help="The digit for morph in --table.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a dataset from photos. `synmorph build OUT` then morphs its people."""
+    """Make a dataset from photos, or add new ones to it. `synmorph build OUT` then morphs its people."""
     from synmorph.api.importing import import_photos
 
     dataset = import_photos(
@@ -42,6 +43,7 @@ def import_(
         seed=seed,
         size=size,
         compress=compress,
+        morph_label=morph_label,
     )
     print_dataset(dataset, as_json)
 

@@ -1,159 +1,154 @@
 """Store copies of a user's photos as a dataset's shards, all through one encoder."""
 
-import re
-import threading
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import replace
-from os import cpu_count
 from pathlib import Path
 
-import cv2
-import numpy as np
-
-from synmorph.arrays import Image
-from synmorph.datasets.importing.sources import Source, clean_name
-from synmorph.datasets.info import DatasetInfo
+from synmorph.datasets.dataset import Dataset
+from synmorph.datasets.importing import rejections
+from synmorph.datasets.importing.originals import ALIGNED, imported_folders, read_original
+from synmorph.datasets.importing.plan import Plan, Request, list_photos, plan_import
+from synmorph.datasets.importing.sources import ORIGINAL, ORIGINAL_SHA256, Source
+from synmorph.datasets.importing.stored import StoredPhotos
+from synmorph.datasets.info import INFO
 from synmorph.datasets.manifest import ManifestRow
-from synmorph.datasets.shard import Shard, finished_shards, read_shard
-from synmorph.errors import FailureToAcquire
-from synmorph.faces.alignment import similarity_transform, warp_crop
-from synmorph.faces.locator import FaceLocator
-from synmorph.faces.photo import read_photo, upright_size
+from synmorph.datasets.publish import publish
+from synmorph.datasets.shard import Shard
+from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.io.folder import Folder
-from synmorph.io.png import SourceType, marked_source_type
+from synmorph.io.lock import sole_writer
 from synmorph.runtime.progress import progress, say
-from synmorph.runtime.seeds import derive_seed
+from synmorph.runtime.threads import map_in_threads
 
-Size = tuple[int, int]
 FILES_PER_SHARD = 32
-HEADER_BYTES = 1 << 17  # where a file's XMP is looked for
 
 
-def common_size(sources: Sequence[Source]) -> Size | None:
-    """None if size says nothing of the label. Otherwise the usual size of the smallest type, so none is enlarged."""
-    sizes: dict[str | None, Counter[Size]] = {}
-    for source in sources:
-        with suppress(FailureToAcquire):
-            size = upright_size(source.file)
-            sizes.setdefault(source.method, Counter())[size] += 1
-    if len(sizes) < 2 or len(set().union(*sizes.values())) < 2:
-        return None
-    return min((counted.most_common(1)[0][0] for counted in sizes.values()), key=np.prod)
-
-
-def synthetic_mark(sources: Sequence[Source]) -> SourceType | None:
-    """If any file is marked, all copies are: provenance is never stripped, and must not give the label away."""
-    for source in sources:
-        with suppress(OSError), source.file.open("rb") as file:
-            if mark := marked_source_type(file.read(HEADER_BYTES)):
-                return mark
-    return None
+def run_import(request: Request, folder: Folder) -> Dataset:
+    """Make a dataset of the photos, or add to one those that it lacks."""
+    if folder.is_local and Path(folder.location).resolve().is_relative_to(request.photos.resolve()):
+        raise SynmorphError(f"{folder} lies inside {request.photos}, which is left untouched. Choose another folder.")
+    if is_new := not folder.exists(INFO):
+        folder.require_empty()
+    listing = list_photos(request)
+    # A new dataset is planned before its folder is made, so that a refusal leaves nothing behind.
+    plan = plan_import(request, listing, StoredPhotos(folder)) if is_new else None
+    with sole_writer(folder):
+        if plan and folder.exists(INFO):
+            raise SynmorphError(f"Another process has just made a dataset in {folder}. Run this again to add to it.")
+        return Importer(plan or plan_import(request, listing, StoredPhotos(folder))).run()
 
 
 class Importer:
-    def __init__(self, root: Path, prefix: str, folder: Folder, size: Size | None, info: DatasetInfo) -> None:
-        self.root, self.prefix, self.folder, self.size, self.info = root, prefix, folder, size, info
-        self._threads = threading.local()
-        self._by_content: dict[str, ManifestRow] = {}
-        self.stored: set[str] = set()
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.folder, self.info = plan, plan.stored.folder, plan.info
+        self._ids = {source.file: source.id for source in reversed(plan.sources)}
+        self._given_roles = {source.id for source in plan.sources if source.role}
+        self._by_pixels: dict[str, ManifestRow] = {}
+        self._stored: set[str] = set()
         self._enrolled: set[str | None] = set()
+        for row in plan.stored.rows:
+            self._remember(row)
 
-    def store(self, sources: Sequence[Source], straddling: Sequence[Source]) -> None:
-        """`sources` come enrolment photos first and morphs last. Finished shards are skipped."""
-        batches = {
-            f"import-{at:08d}": sources[at : at + FILES_PER_SHARD] for at in range(0, len(sources), FILES_PER_SHARD)
-        }
-        finished = batches.keys() & finished_shards(self.folder)
-        for name in sorted(finished):
-            for row, _ in read_shard(self.folder, name)[0]:
-                self._remember(row)
-        given_roles = {self._id(source.file) for source in sources if source.role}
-        todo = [name for name in batches if name not in finished]
-        done = sum(len(batches[name]) for name in finished)
-        threads = ThreadPoolExecutor(cpu_count())
-        try:
-            with progress("Importing", len(sources), done) as advance:
-                for shard in threads.map(lambda name: self._copy(name, batches[name]), todo):
-                    if straddling and shard.name == min(batches):
-                        shard.rejections["morph with parents in two splits"] = len(straddling)
-                    self._settle(shard, given_roles)
-                    advance(len(batches[shard.name]))
-        finally:
-            threads.shutdown(cancel_futures=True)
+    def run(self) -> Dataset:
+        plan, info, before = self.plan, self.info, len(self.plan.stored.published)
+        if not plan.stored.info:
+            info.write(self.folder)
+        left_out = rejections.announce(plan.left_out) + self._store(before)
+        if not self._stored and not plan.stored.shards and not info.steps:
+            self.folder.delete(INFO)
+            raise SynmorphError(f"None of the files in {plan.request.photos} could be imported.")
+        info.rejections = rejections.after_import(info.rejections, {source.name for source in plan.sources}, left_out)
+
+        added = len(self._stored) - before
+        if plan.stored.unpublished and info.steps and info.steps[-1].get("before") == before:
+            info.steps.pop()  # this very import, interrupted between writing its step and writing the manifest
+        if added or plan.request.photos not in imported_folders(info):
+            info.steps.append(plan.request.step(before, added))
+        if before:
+            say(f"{added:,} photos are new." if added else "No photo is new, and stored photos keep their splits.")
+        return publish(self.folder, info)
+
+    def _store(self, before: int) -> Counter[str]:
+        """Copy the photos that are not stored yet, and return the failures."""
+        stored, batches = self.plan.stored, {}
+        # An interrupted import's photos keep their places, so that it gives the same shards when it resumes.
+        waiting = [source for source in self.plan.sources if not source.stored or source.id in stored.unpublished]
+        for start in range(0, len(waiting), FILES_PER_SHARD):
+            name = f"import-{before:08d}-{start:08d}"
+            while name in stored.shards:
+                name += "+"
+            batches[name] = [source for source in waiting[start : start + FILES_PER_SHARD] if not source.stored]
+
+        failures, left = Counter[str](), sum(map(len, batches.values()))
+        shards = map_in_threads(lambda name: self._copy(name, batches[name]), batches)
+        with closing(shards), progress("Importing", len(waiting), len(waiting) - left) as advance:
+            for shard in shards:
+                self._resolve(shard)
+                for failure in shard.rejections:
+                    say(f"Left out: {failure}")
+                failures += shard.rejections
+                shard.rejections.clear()  # they name files, so only `dataset.json` keeps them
+                if shard.rows:
+                    shard.commit()
+                advance(len(batches[shard.name]))
+        return failures
 
     def _copy(self, name: str, sources: Sequence[Source]) -> Shard:
-        shard = Shard(self.folder, name, self.info)
+        shard, info = Shard(self.folder, name, self.info), self.info
         for source in sources:
             try:
-                shard.add(self._row(source), self._resized(read_photo(source.file)), {})
+                image = read_original(source.photo, self.plan.size)
             except FailureToAcquire as failure:
-                shard.rejections[f"{self._relative(source.file)}: {failure}"] += 1
+                shard.rejections[f"{source.name}: {failure}"] += 1
+                continue
+            # A removed picture may come back in a file with other bytes.
+            if not info.removed or not info.is_removed(hashlib.sha256(info.encoder(image)).hexdigest()):
+                shard.add(self._row(source), image, {})
         return shard
 
-    def _settle(self, shard: Shard, given_roles: set[str]) -> None:
-        """What depends on the files before: duplicates, each person's enrolment photo, and parents that were lost."""
+    def _resolve(self, shard: Shard) -> None:
+        """Decide what depends on earlier files: duplicates, each person's enrolment photo, and parents that failed."""
         copied, shard.rows = shard.rows, []
         for row in copied:
-            if twin := self._by_content.get(row.sha256):
-                shard.rejections[f"{row.extra['original']}: a duplicate of {twin.extra['original']}"] += 1
+            if twin := self._by_pixels.get(row.sha256):
+                shard.rejections[f"{row.extra[ORIGINAL]}: a duplicate of {twin.extra[ORIGINAL]}"] += 1
                 if row.path != twin.path:
                     self.folder.delete(row.path)
                 continue
-            if row.kind == "photo" and row.identity and row.identity in self._enrolled and row.id not in given_roles:
+            if row.kind == "photo" and row.identity in self._enrolled and row.id not in self._given_roles:
                 row = replace(row, role="probe")
-            parent_a, parent_b = (parent if parent in self.stored else None for parent in (row.parent_a, row.parent_b))
-            shard.rows.append(self._remember(replace(row, parent_a=parent_a, parent_b=parent_b)))
-        for rejection in shard.rejections:
-            say(f"Left out: {rejection}")
-        shard.commit()
+            a, b = (parent if parent in self._stored else None for parent in (row.parent_a, row.parent_b))
+            shard.rows.append(row := replace(row, parent_a=a, parent_b=b))
+            self._remember(row)
 
-    def _remember(self, row: ManifestRow) -> ManifestRow:
-        self._by_content[row.sha256] = row
-        self.stored.add(row.id)
-        if row.kind == "photo" and row.role == "enrolment":
+    def _remember(self, row: ManifestRow) -> None:
+        self._by_pixels[row.sha256] = row
+        self._stored.add(row.id)
+        if row.kind == "photo" and row.role == "enrolment" and row.identity:
             self._enrolled.add(row.identity)
-        return row
-
-    def _resized(self, image: Image) -> Image:
-        """By the eyes, since the classes of a published set are often framed differently too."""
-        if not self.size:
-            return image
-        if not hasattr(self._threads, "detector"):
-            self._threads.detector = FaceLocator()
-        width, height = self.size
-        eyes = np.array([width / 2, 0.45 * height]) + np.array([[-0.125, 0], [0.125, 0]]) * min(width, height)
-        transform = similarity_transform(self._threads.detector.find(image).eyes, eyes)
-        return warp_crop(image, transform, self.size, cv2.BORDER_REPLICATE)
 
     def _row(self, source: Source) -> ManifestRow:
-        identity, identity_b = (name and f"{self.prefix}-{name}" for name in (source.identity, source.identity_b))
+        prefix = str(self.plan.request.source)
+        identity, identity_b = (name and f"{prefix}-{name}" for name in (source.identity, source.identity_b))
+        parent_a, parent_b = (self._ids.get(file) if file else None for file in (source.parent_a, source.parent_b))
         return ManifestRow(
-            id=self._id(source.file),
+            id=source.id,
             label="morph" if source.method else "bonafide",
             kind="morph" if source.method else "photo",
             role="probe" if source.role == "probe" and not source.method else "enrolment",
             identity=identity,
             split=source.split,
             gender=source.gender,
-            identity_b=identity_b if source.method else None,
+            identity_b=identity_b,
             method=source.method,
-            parent_a=self._id(source.parent_a) if source.parent_a else None,
-            parent_b=self._id(source.parent_b) if source.parent_b else None,
-            source=self.prefix,
+            parent_a=parent_a,
+            parent_b=parent_b,
+            source=prefix,
             capture=source.capture,
             medium=source.medium,
-            processing="aligned" if self.size else None,
-            extra={"original": self._relative(source.file)} | source.extra,
+            processing=ALIGNED if self.plan.size else None,
+            extra={ORIGINAL: source.name, ORIGINAL_SHA256: source.content} | source.extra,
         )
-
-    def _relative(self, file: Path) -> str:
-        return clean_name(file.relative_to(self.root) if file.is_relative_to(self.root) else file)
-
-    def _id(self, file: Path) -> str:
-        """Safe as a file name anywhere, and the same at every import."""
-        name = f"{self.prefix}-{self._relative(file)}"
-        readable = re.sub(r"[^A-Za-z0-9]+", "-", name.rpartition(".")[0] or name)[-48:].strip("-")
-        return f"{readable or 'photo'}-{derive_seed(name):016x}"[:-6]
