@@ -5,9 +5,11 @@ import io
 import json
 import re
 import tarfile
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +23,6 @@ from synmorph.errors import FailureToAcquire
 from synmorph.faces.locator import FaceLocator
 from synmorph.faces.photo import read_photo
 from synmorph.runtime.seeds import derive_rng
-from synmorph.runtime.threads import per_thread
 
 TABLE = "metadata.parquet"
 CLASSES = ("bonafide", "morph")
@@ -119,7 +120,11 @@ class Smdd(Format):
     name = "smdd"
 
     def __init__(self) -> None:
-        self._locator: Callable[[], FaceLocator] = per_thread(FaceLocator)
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _locator(self) -> FaceLocator:
+        return FaceLocator()
 
     def admits(self, manifest: pd.DataFrame) -> pd.Series:
         return manifest["id"].isin(single_image_trials(manifest)["image_id"])
@@ -143,8 +148,10 @@ face was found has no box. `{TABLE}` has a row for each image."""
 
     def measure(self, image: bytes) -> Record:
         found: Record = {"box": None, "points": None}
-        with suppress(FailureToAcquire):
-            face = self._locator().find(read_photo(image))
+        pixels = read_photo(image)
+        # The threads take turns with one locator, which is slow to load.
+        with self._lock, suppress(FailureToAcquire):
+            face = self._locator.find(pixels)
             for name, values in (("box", face.box), ("points", face.five_points.ravel())):
                 found[name] = " ".join(map(str, np.rint(values).astype(int)))
         return super().measure(image) | found

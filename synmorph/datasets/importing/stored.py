@@ -44,7 +44,7 @@ class StoredPhotos:
         self.shards: set[str] = set()
         if contents := self._contents:
             if ORIGINAL in contents.schema.names:
-                self.rows = to_rows(contents.select(pc.field(ORIGINAL).is_valid()))
+                self.rows = to_rows(contents.select(pc.field(ORIGINAL).is_valid() & (pc.field("kind") != "control")))
             self.unpublished = {key for _, ids in contents.unpublished.values() for key in ids}
             self.shards = set(contents.inputs)
 
