@@ -1,5 +1,6 @@
 """Read the text files that users bring. This module is apart from `tables` so that it need not import pandas."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from synmorph.errors import SynmorphError
 
 MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
 """How people and programs write that there is no value, in lower case."""
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of lost characters even for an empty file
 
 
 def read_bytes(path: str | Path, megabytes: int = 1000) -> bytes:
@@ -24,8 +27,9 @@ def read_text(path: str | Path, megabytes: int = 1000) -> str:
     from bs4.dammit import UnicodeDammit  # slow to import
 
     # It tries the byte order mark and then these, in order, so valid UTF-8 is never taken for anything else.
-    text = UnicodeDammit(read_bytes(path, megabytes), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
+    decoded = UnicodeDammit(read_bytes(path, megabytes), user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text or (text and decoded.contains_replacement_characters):
         raise SynmorphError(f"{path} is not a text file. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8').")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

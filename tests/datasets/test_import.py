@@ -324,6 +324,11 @@ def test_a_table_that_would_mislabel_is_refused(import_table, table, cause):
     assert outcome.code == 1 and cause in outcome.stderr
 
 
+def test_a_table_finds_a_file_whose_accent_is_spelled_otherwise(import_table, tmp_path):
+    write_photos(tmp_path / "set", "Zoe\N{COMBINING DIAERESIS}.png")
+    assert import_table("path,label Zoë.png,bonafide", "--json").json["rejections"] == {"not in the table": 3}
+
+
 def test_a_tables_spellings_are_understood(import_table, tmp_path):
     table = "path,label,identity,medium,group,parent_a,parent_b a.png,1,007,Scanned,Female,NA, b.png,1,7.0,,female,, "
     assert import_table(table + "c.png,0,NA,P&S,female,a.png,", "--morph-label", 0).code == 0

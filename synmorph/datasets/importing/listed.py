@@ -58,9 +58,20 @@ def _listing(layout: str, root: Path, table: pd.DataFrame, morph_label: int | No
     _refuse_contradictions(table)
 
     sources = [_source(record) for record in vocabulary.to_records(table)]
-    listed, unlisted = {clean_name(source.file) for source in sources}, []
+    on_disk: list[Path] = []
     with suppress(SynmorphError):  # the table's paths may all be absolute
-        unlisted = [file for file in photos_in(root) if clean_name(file) not in listed]
+        on_disk = photos_in(root)
+    # A table that was typed on one system may spell an accent in another way than the disk does.
+    spelled = {Path(clean_name(file)): file for file in on_disk} | {file: file for file in on_disk}
+
+    def find(file: Path) -> Path:
+        return spelled.get(file) or spelled.get(Path(clean_name(file)), file)
+
+    for source in sources:
+        source.file = find(source.file)
+        source.parent_a, source.parent_b = (file and find(file) for file in (source.parent_a, source.parent_b))
+    listed = {source.file for source in sources}
+    unlisted = [file for file in on_disk if file not in listed]
     return Listing(layout, sources, clean_name(root.resolve().name), dict.fromkeys(unlisted, "not in the table"))
 
 
