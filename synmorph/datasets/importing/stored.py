@@ -36,8 +36,9 @@ class StoredPhotos:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.info = DatasetInfo.read(folder) if folder.exists(INFO) else None
-        if self.info and not self.info.imported:
-            raise SynmorphError(f"{folder} holds generated people. Import into a new folder, then `synmorph merge`.")
+        if self.info and (self.info.members or not self.info.imported):
+            holds = "merged datasets" if self.info.members else "generated people"
+            raise SynmorphError(f"{folder} holds {holds}. Import into a new folder, then `synmorph merge`.")
         self._contents = Contents(folder) if self.info else None
         self.rows: list[ManifestRow] = []
         self.unpublished: set[str] = set()
