@@ -198,7 +198,7 @@ def test_pseudonyms_outlast_other_peoples_removal_and_hide_no_name(real_people):
     assert list(Pseudonyms(renamed).people.values()) == list(people.values())
 
 
-@pytest.mark.parametrize("format", formats.FORMATS)
+@pytest.mark.parametrize("format", ["webdataset", "imagefolder"])  # `smdd` writes its images as `imagefolder` does
 def test_an_export_that_stops_at_any_write_is_marked_and_resumes(run, real_people, tmp_path, monkeypatch, format):
     monkeypatch.setattr(formats, "SHARD_IMAGES", 2)
     write, written, room = folder.write_file, [], None

@@ -174,7 +174,8 @@ LAYOUTS = {
         "images/probe/ann/1.png": "bonafide - set-ann -",
     },
     "people whose names are words": {
-        "Dev/raw/1.png": "bonafide - set-Dev -",
+        "Dev/1.png": "bonafide - set-Dev -",
+        "Ann/raw/1.png": "bonafide - set-Ann -",
         "Morgan/session1/1.png": "bonafide - set-Morgan -",
         "Morgan/session2/1.png": "bonafide - set-Morgan -",
     },
