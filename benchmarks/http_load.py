@@ -1,4 +1,4 @@
-"""Bounded HTTP load: a number of clients that each wait for their answer, or a fixed rate that waits for nobody."""
+"""Send a bounded HTTP load: from clients that each wait for their answer, or at a fixed rate."""
 
 import asyncio
 import itertools
@@ -22,7 +22,7 @@ def form(**files: bytes) -> Form:
 @dataclass
 class Tally:
     answers: list[tuple[int, float]] = field(default_factory=list)
-    """Each one's status, 0 for a broken connection, and its seconds."""
+    """Each answer's status and seconds. A broken connection has the status 0."""
     seconds: float = 0
 
     @property
@@ -50,12 +50,16 @@ async def _send(session: aiohttp.ClientSession, url: str, forms: Iterator[Form |
     tally.answers.append((status, time.perf_counter() - started))
 
 
-async def with_clients(url: str, forms: Sequence[Form | None], clients: int, seconds: float) -> Tally:
+async def with_clients(
+    url: str, forms: Sequence[Form | None], clients: int, seconds: float, pause_s: float = 0
+) -> Tally:
+    """Each client sends its next request `pause_s` after its last answer."""
     tally, endless, started = Tally(), itertools.cycle(forms), time.perf_counter()
 
     async def client() -> None:
         while time.perf_counter() - started < seconds:
             await _send(session, url, endless, tally)
+            await asyncio.sleep(pause_s)
 
     async with aiohttp.ClientSession() as session:
         await asyncio.gather(*(client() for _ in range(clients)))

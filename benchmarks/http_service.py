@@ -1,4 +1,4 @@
-"""The service's rates and latencies beside the same work in process, and how it takes overload and a lost replica.
+"""Measure the service's rates and latencies beside the same work in process, under overload and after a kill.
 
 python -m benchmarks.http_service DATASET SINGLE_IMAGE_MODEL DIFFERENTIAL_MODEL
 """
@@ -18,7 +18,8 @@ from benchmarks.http_load import Form, Tally, at_rate, form, with_clients
 from benchmarks.service_process import RunningService, running_service
 from synmorph.cli.output import print_table
 from synmorph.datasets.dataset import Dataset
-from synmorph.serve.engines import Scorer, ScoreRequest
+from synmorph.detectors.scoring.verdicts import Score
+from synmorph.serve.engines import Job, ScoreRequest, Scoring
 from synmorph.serve.settings import Service
 from synmorph.toolkit import Toolkit
 
@@ -54,7 +55,7 @@ def main(dataset: str, single: str, differential: str, seconds: float = 6, repli
 
 
 def in_process(service: Service, trials: Trials, processes: int, seconds: float) -> dict[str, float]:
-    """Scores a second, summed over as many processes as the service has replicas."""
+    """Return the scores a second, summed over as many processes as the service has replicas."""
     os.environ["OMP_NUM_THREADS"] = "1"  # as Ray gives a replica; NumPy's own threads would compete for the cores
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, context.Pool(processes) as pool:
@@ -67,14 +68,14 @@ def _score_for(service: Service, trials: Trials, seconds: float, together: Any) 
     from synmorph.runtime.devices import dedicate_process
 
     dedicate_process(threads=1)
-    scorer, rates = Scorer(Toolkit(), service), {}
+    scorer, rates = Scoring(Toolkit(), service), {}
     for name, requests in trials.items():
-        batch = [ScoreRequest(**files) for files in requests]
+        batch = [Job(ScoreRequest(**files)) for files in requests]
         scorer.answer(batch)
         together.wait()
         scored, started = 0, time.perf_counter()
         while time.perf_counter() - started < seconds:
-            scored += sum(not isinstance(answer, Exception) for answer in scorer.answer(batch))
+            scored += sum(isinstance(pages[0], Score) for pages in scorer.answer(batch))
         rates[name] = scored / (time.perf_counter() - started)
     return rates
 

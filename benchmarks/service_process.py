@@ -1,4 +1,4 @@
-"""`synmorph serve` as a child process on a free loopback port."""
+"""Run `synmorph serve` as a child process on a free loopback port."""
 
 import os
 import re
@@ -33,7 +33,7 @@ class RunningService:
         return found
 
     def megabytes(self) -> float:
-        """Resident, over all its processes. Pages that they share count for each."""
+        """Return the resident memory of all its processes. A page that they share counts for each."""
         total = 0
         for process in self.processes():
             with suppress(psutil.Error):

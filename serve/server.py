@@ -5,25 +5,25 @@ The app listens itself. Serve's proxy would read any body whole before the app c
 
 import logging
 import socket
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
-import uvicorn
 from fastapi import FastAPI
 
 from synmorph.actors.launcher import cluster_address, ray_session
+from synmorph.detectors.scoring.scorer import models_to_score
 from synmorph.errors import SynmorphError
 from synmorph.faces import locator
 from synmorph.recognition.catalogue import recogniser_models
 from synmorph.runtime.progress import say
 from synmorph.serve.app import create_app
-from synmorph.serve.engines import detectors_of
+from synmorph.serve.connections import http_server
 from synmorph.serve.guard import is_loopback
 from synmorph.serve.settings import API_KEY, Service
 from synmorph.weights import store
-
-DRAIN_S = 10  # for the requests in hand, at the end
 
 
 def run(service: Service, host: str, port: int, api_key: str | None, address: str | None) -> None:
@@ -31,7 +31,7 @@ def run(service: Service, host: str, port: int, api_key: str | None, address: st
         raise SynmorphError(f"Others could reach the service at {host}, so it needs an API key. Set {API_KEY}.")
     if api_key and not (api_key.isascii() and api_key.isprintable() and " " not in api_key):
         raise SynmorphError("The API key travels in a header, so it must be ASCII without spaces.")
-    needed = [name for info in detectors_of(service).values() for name in info.models]
+    needed = [name for model in service.detectors.values() for name in models_to_score(model.info)]
     measuring = recogniser_models(service.morphing.models.recogniser) if service.morphs else ()
     with _bound(host, port) as listener:
         store.require([*locator.MODELS, *needed, *measuring])
@@ -43,13 +43,12 @@ def run(service: Service, host: str, port: int, api_key: str | None, address: st
         ):
             listener.listen()
             say(f"Serving at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-            config = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=DRAIN_S)
-            uvicorn.Server(config).run([listener])
+            http_server(app, service.idle_timeout_s).run([listener])
 
 
 @contextmanager
 def _bound(host: str, port: int) -> Iterator[socket.socket]:
-    """Bound at once, so that a taken port shows early. It refuses connections until it listens."""
+    """Bind the port before Ray starts, so that a taken one shows early. It refuses connections until it listens."""
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -64,7 +63,7 @@ def _deployed(service: Service, api_key: str | None, joined: bool) -> Iterator[F
     import ray
     from ray import serve
 
-    from synmorph.serve.deployments import caller, deployment, has_replicas
+    from synmorph.serve.deployments import caller, deployment, trouble
 
     wanted = sum(lane.gpus * max(lane.min_replicas, 1) for lane in service.lanes.values())
     if not joined and wanted > (gpus := ray.cluster_resources().get("GPU", 0)):
@@ -76,11 +75,31 @@ def _deployed(service: Service, api_key: str | None, joined: bool) -> Iterator[F
     # On one machine the lanes share the cores, so that an idle replica keeps none from the others.
     targets = [serve.RunTarget(deployment(name, service, int(joined)), app, None) for name, app in apps.items()]
     try:
-        try:
-            calls = dict(zip(apps, map(caller, serve.run_many(targets)), strict=True))
-        except RuntimeError as error:
-            raise SynmorphError(f"A replica could not start: {str(error).strip().splitlines()[-1]}") from error
-        yield create_app(service, calls, api_key, lambda: has_replicas(service, apps))
+        handles = serve.run_many(targets, wait_for_applications_running=False)
+        _wait_for_replicas(apps)
+        yield create_app(service, dict(zip(apps, map(caller, handles), strict=True)), api_key, partial(trouble, apps))
     finally:
         for app in apps.values():
             serve.delete(app, _blocking=False)
+
+
+def _wait_for_replicas(apps: Mapping[str, str]) -> None:
+    """Return when every lane runs. Serve's own wait is silent about a replica that no node has room for."""
+    from ray import serve
+
+    from synmorph.serve.deployments import CANNOT_START, trouble
+
+    said = set[str]()
+    while True:
+        running = serve.status().applications
+        states = {lane: running[app].status for lane, app in apps.items() if running[app].status != "RUNNING"}
+        if not states:
+            return
+        for lane, state in states.items():
+            cause = trouble(apps, lane) or ""
+            if state == "DEPLOY_FAILED":
+                raise SynmorphError(cause if cause.startswith(CANNOT_START) else running[apps[lane]].message)
+            if cause.startswith(CANNOT_START) and lane not in said:
+                said.add(lane)
+                say(f"{cause} Waiting for another try.")
+        time.sleep(0.2)

@@ -1,30 +1,32 @@
 """Score photos with a trained detector."""
 
 import functools
-import itertools
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synmorph.detectors.model import SHIPPED, Location, Model, load_model, read_model_info
-from synmorph.errors import FailureToAcquire, SynmorphError
-from synmorph.faces.acquisition import acquire
-from synmorph.faces.face import FaceImage
-from synmorph.faces.photo import Photo, photos_in
-from synmorph.io.folder import Folder
-from synmorph.runtime.devices import choose_device
-from synmorph.runtime.progress import progress
-from synmorph.toolkit import shared_toolkit
+from synmorph.actors.launcher import cluster_address
+from synmorph.actors.resources import Resources
+from synmorph.detectors.model import Location, PortableModel, portable_model
+from synmorph.detectors.scoring import listing
+from synmorph.detectors.scoring.journal import Journal, Result
+from synmorph.detectors.scoring.processes import LocalProcesses, useful_workers
+from synmorph.detectors.scoring.runs import Pictures, Run
+from synmorph.detectors.scoring.scorer import NamedPhoto, Trial, models_to_score
+from synmorph.errors import SynmorphError
+from synmorph.faces.photo import Photo
+from synmorph.io.output_folder import OutputFolder
+from synmorph.io.outputs import check_output
+from synmorph.runtime.executor import Executor
 from synmorph.weights import store
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH = 16
-RECENT = 32  # photos kept in memory, since a list of trials names each several times
-
-Result = dict[str, Any]
+DEFAULT_MODELS = {False: "shipped:single", True: "shipped:differential"}
+"""The keys say whether there is a probe."""
 
 
 def score(
@@ -32,106 +34,138 @@ def score(
     probe: Photo | None = None,
     *,
     model: Location | None = None,
+    out: str | Path | None = None,
+    threshold: float | None = None,
+    explain: str | Path | None = None,
     device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
 ) -> list[Result]:
-    """For each image its `path`, and either `score` and `is_morph` or an `error`. A folder stands for its photos.
+    """Score photos, and return a result for each page of each, in the order given. A folder stands for its files.
 
-    A differential model compares every image with the one `probe`. With no `model`, a shipped one answers.
+    A result has the `path`, and either an `error` or the `score`, `is_morph`, `verdict`, `reason`, `threshold` and
+    `model`. A differential model compares every image with the one `probe`. With no `model`, a shipped one answers.
+
+    The CSV file `out` lists the results, riskiest first, and makes an interrupted run resume. The folder `explain`
+    gets a picture of the evidence for each photo. The work runs on this machine's cores, or on the Ray cluster at
+    `address`.
     """
+    job = _Job(out, threshold, explain, device, Resources(workers, address))
+    detector = portable_model(model or DEFAULT_MODELS[probe is not None])
+    if detector.info.differential and probe is None:
+        raise SynmorphError(
+            f"{detector.info.name} is a differential detector. Give it a live photo of the person with --probe."
+        )
+    if probe is not None and not detector.info.differential:
+        raise SynmorphError(f"{detector.info.name} is a single-image detector, so it takes no probe.")
     given: Sequence[Any] = images if isinstance(images, list | tuple) else [images]
-    photos = [photo for one in given for photo in _expand(one)]
-    model = model or SHIPPED[probe is not None]
-    info = read_model_info(model)
-    if info.differential and probe is None:
-        raise SynmorphError(f"{info.name} is a differential detector. Give it a live photo of the person with --probe.")
-    if probe is not None and not info.differential:
-        raise SynmorphError(f"{info.name} is a single-image detector, so it takes no probe.")
-    loaded = _load(model, device)
-    live = None if probe is None else _acquire(loaded, probe, "The probe")
-    results = _score_all(loaded, [(photo, live) for photo in photos])
-    return [{"path": _path(photo), **result} for photo, result in zip(photos, results, strict=True)]
-
-
-def score_trials(
-    trials: str | Path, out: str | Path | None = None, *, model: Location | None = None, device: str | None = None
-) -> "pd.DataFrame":
-    """The CSV file's rows with `score`, `is_morph` and `error` added. They are also written to `out`, if it is given.
-
-    Only `image` is required, and `probe` for a differential model. Paths are relative to the file, or else to here.
-    With no `model`, the shipped differential one answers if the file names probes, and else the single-image one.
-    """
-    import pandas as pd
-
-    from synmorph.io import tables
-
-    differential = model is not None and read_model_info(model).differential
-    table = tables.read_table(trials, ["image", "probe"] if differential else ["image"])
-    if model is None:
-        differential = "probe" in table and bool((table["probe"] != "").any())
-    columns = ["image", "probe"] if differential else ["image"]
-    if out is not None and (Path(out).is_dir() or Path(out).resolve() == Path(trials).resolve()):
-        raise SynmorphError(f"{out} is a folder, or the list of trials itself. Choose another file for the scores.")
-    paths = table[columns].map(lambda cell: _locate(cell, Path(trials).parent))
-    pairs = list(zip(paths["image"], paths["probe"] if differential else itertools.repeat(None), strict=False))
-    results = pd.DataFrame(_score_all(_load(model or SHIPPED[differential], device), pairs), table.index)
-    scored = table.assign(**results.reindex(columns=["score", "is_morph", "error"]).astype({"is_morph": "boolean"}))
+    listed = listing.list_photos(given, Path(explain) if explain else None)
+    live = None if probe is None else listing.name_photo(probe, "The probe")
+    results = job.run(detector, [(one, live) for one in listed], one_probe=True)
+    results = [one.place | result for one, result in zip(listed, results, strict=True)]
     if out is not None:
-        tables.write_table(scored, out)
-    return scored
+        from synmorph.detectors.scoring.result_tables import riskiest_first  # pandas is slow to import
 
-
-def _load(model: Location, device: str | None) -> Model:
-    store.require(read_model_info(model).models)
-    return load_model(model, shared_toolkit(choose_device(device)))
-
-
-def _score_all(model: Model, trials: Sequence[tuple[Photo, Photo | FaceImage | None]]) -> list[Result]:
-    from_file = functools.lru_cache(RECENT)(functools.partial(_acquire, model))
-
-    def get(photo: Photo | FaceImage, role: str) -> FaceImage:
-        if isinstance(photo, FaceImage):
-            return photo
-        return from_file(photo, role) if isinstance(photo, str) else _acquire(model, photo, role)
-
-    results: list[Result] = [{} for _ in trials]
-    with progress("Scoring", len(trials)) as advance:
-        for start in range(0, len(trials), BATCH):
-            prepared, batch = {}, trials[start : start + BATCH]
-            for place, (image, probe) in enumerate(batch, start):
-                try:
-                    live = None if probe is None else get(probe, "The probe")
-                    prepared[place] = model.prepare(get(image, "The image"), live)
-                except FailureToAcquire as failure:
-                    results[place] = {"error": str(failure)}
-            for place, value in zip(prepared, model.score(list(prepared.values())).tolist(), strict=True):
-                results[place] = {"score": value, "is_morph": value >= model.threshold}
-            advance(len(batch))
+        job.write(riskiest_first(results))
     return results
 
 
-def _acquire(model: Model, photo: Photo, role: str) -> FaceImage:
-    name = _path(photo)
-    if name == "":
-        raise FailureToAcquire(f"{role} is not named.")
-    if name and "://" in name:
-        try:
-            path, mark, options = name.partition("?")
-            address, _, file = path.rpartition("/")
-            photo = Folder(address + mark + options).read(file)
-        except (OSError, SynmorphError) as error:
-            raise FailureToAcquire(f"{name}: {error}") from error
-    return acquire(model.detector.toolkit.face_locator, photo, name or role)
+def score_trials(
+    trials: str | Path,
+    out: str | Path | None = None,
+    *,
+    model: Location | None = None,
+    threshold: float | None = None,
+    explain: str | Path | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+) -> "pd.DataFrame":
+    """Return the rows of a table of trials with their results added, and write them to `out` if it is given.
+
+    Only the column `image` is required, and `probe` for a differential model. Paths are relative to the table, or
+    else to the working folder. With no `model`, the shipped differential one answers if the table names probes, and
+    otherwise the single-image one. The other arguments are those of `score`.
+    """
+    from synmorph.detectors.scoring.result_tables import beside
+    from synmorph.io.tables import read_table
+
+    job = _Job(out, threshold, explain, device, Resources(workers, address))
+    detector = None if model is None else portable_model(model)
+    table = read_table(trials, ["image", "probe"] if detector and detector.info.differential else ["image"])
+    paths = table.filter(["image", "probe"]).map(lambda cell: listing.locate(cell, Path(trials)))
+    detector = detector or portable_model(DEFAULT_MODELS["probe" in table and bool((table["probe"] != "").any())])
+    # One object for each file, so that a batch reads the file once.
+    pages, named = functools.cache(listing.list_pages), functools.cache(listing.name_photo)
+    lines, pairs = [], []
+    for line, row in zip(table.index, paths.to_dict("records"), strict=True):
+        for page in pages(row["image"], "The image"):
+            lines.append(line)
+            pairs.append((page, named(row["probe"], "The probe") if detector.info.differential else None))
+    results = job.run(detector, pairs, [trials, *paths.get("probe", ())])
+    numbered = [
+        {"page": one.page} | result if one.page else result for (one, _), result in zip(pairs, results, strict=True)
+    ]
+    scored = beside(table.loc[lines], numbered)
+    job.write(scored)
+    return scored
 
 
-def _expand(photo: Photo) -> Iterator[Photo]:
-    name = _path(photo)
-    yield from photos_in(Path(name)) if name and Path(name).is_dir() else [photo]
+@dataclass(frozen=True)
+class _Job:
+    """What scoring photos and scoring a table have in common."""
 
+    out: str | Path | None
+    threshold: float | None
+    explain: str | Path | None
+    device: str | None
+    resources: Resources
 
-def _path(photo: Photo) -> str | None:
-    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise SynmorphError(f"Scores lie from 0 to 1, so the threshold must too. It is {self.threshold:g}.")
 
+    @property
+    def journal(self) -> Journal | None:
+        """A pipe or a device has none, since there is no folder to keep it in."""
+        if self.out is None or (Path(self.out).exists() and not Path(self.out).is_file()):
+            return None
+        return Journal(Path(self.out).resolve())
 
-def _locate(cell: str, base: Path) -> str:
-    beside = str(base / cell)
-    return beside if cell and os.path.exists(beside) else cell  # noqa: PTH110 (Path's raises on a name too long)
+    def run(
+        self,
+        detector: PortableModel,
+        pairs: Sequence[tuple[listing.Listed, NamedPhoto | None]],
+        other_inputs: Iterable[str | Path] = (),
+        one_probe: bool = False,
+    ) -> list[Result]:
+        trials = [Trial(image.named, probe, self.threshold, bool(self.explain)) for image, probe in pairs]
+        photos = {listing.local_file(one) for trial in trials for one in (trial.image, trial.probe) if one}
+        inputs = [*filter(None, photos), *other_inputs]
+        if (source := Path(detector.source)).suffix.lower() == ".onnx":
+            inputs += [source, source.with_suffix(".json")]
+        if self.out is not None:
+            check_output(self.out, inputs)
+        pictures = None
+        if self.explain:
+            # Only a file that is named like a picture can be replaced by one.
+            at_risk = [one for one in inputs if str(one).endswith(listing.EVIDENCE_SUFFIX)]
+            pictures = Pictures(OutputFolder(self.explain, at_risk), listing.picture_names([one for one, _ in pairs]))
+            pictures.folder.check(pictures.names)
+        store.require(models_to_score(detector.info))
+        return Run(detector, trials, self.journal, pictures, one_probe).results(self._executor)
+
+    def write(self, table: "pd.DataFrame") -> None:
+        from synmorph.io.tables import write_table
+
+        if self.out is not None:
+            write_table(table, self.out)
+        if self.journal:
+            self.journal.delete()
+
+    def _executor(self, trials: int) -> AbstractContextManager[Executor]:
+        if self.resources.address and cluster_address(self.resources.address):
+            from synmorph.actors.pool import Pool
+
+            return Pool(self.resources)
+        return nullcontext(LocalProcesses(self.resources.workers or useful_workers(trials, self.device), self.device))

@@ -5,8 +5,18 @@ from typing import Annotated
 
 import typer
 
-from synmorph.cli.options import Address, DatasetArgument, GpusPerWorker, Recognisers, Split, Workers, names_from
+from synmorph.cli.options import (
+    Address,
+    DatasetArgument,
+    Device,
+    GpusPerWorker,
+    Recognisers,
+    Split,
+    Workers,
+    names_from,
+)
 from synmorph.cli.output import JsonFlag, print_json, print_table
+from synmorph.cli.scoring import Cluster, Processes
 
 app = typer.Typer(help="Fit latent directions, or recognisers' or a detector's thresholds.", no_args_is_help=True)
 
@@ -65,17 +75,48 @@ def thresholds(
 
 @app.command()
 def detector(
-    model: Annotated[str, typer.Argument(help="A model's folder, shipped:single or shipped:differential.")],
-    scores: Annotated[Path, typer.Argument(help="Its scores on your dev data, from `synmorph score --trials`.")],
+    model: Annotated[str, typer.Argument(help="A detector, as for `score`; or shipped:single, shipped:differential.")],
+    scores: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="SCORES.csv|PHOTOS", help="Its scores on your own data, or a folder of your own honest photos."
+        ),
+    ],
     out: Annotated[str, typer.Option("--out", "-o", help="The folder for the copy.")],
+    bpcer: Annotated[
+        float | None, typer.Option(help="The share of bona fides that it may flag, such as 0.01. It needs no morphs.")
+    ] = None,
+    macer: Annotated[float | None, typer.Option(help="The share of morphs that it may clear, such as 0.05.")] = None,
     source: Annotated[str | None, typer.Option(help="What the model's card calls the data.")] = None,
+    morph_label: Annotated[
+        int | None, typer.Option(min=0, max=1, help="Which digit means morph, if the labels are 0 and 1.")
+    ] = None,
+    device: Device = None,
+    workers: Processes = None,
+    address: Cluster = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Copy a detector, with its threshold set where the two error rates are closest on your own data."""
+    """Copy a detector, with its threshold set on your own data.
+
+    With neither rate, the threshold lies where the two are closest or, if there are no morphs, at a BPCER of 0.01.
+    """
     from synmorph.api.detector_calibration import calibrate_detector
 
-    info = calibrate_detector(model, scores, out, source=source)
+    info = calibrate_detector(
+        model,
+        scores,
+        out,
+        bpcer=bpcer,
+        macer=macer,
+        source=source,
+        morph_label=morph_label,
+        device=device,
+        workers=workers,
+        address=address,
+    )
+    record = info.training["threshold_set_on"]
     if as_json:
-        print_json({"path": out, "model": info.name, "threshold": info.threshold})
+        print_json({"path": out, "model": info.name, "threshold": info.threshold} | record)
     else:
-        print(f"{info.name} is in {out}, with the threshold {info.threshold:.4f}.")
+        print(f"{info.name} is in {out}, with the threshold {info.threshold:.4f}, set {record['rule']}.")
+        print(*info.error_rates, sep="\n")

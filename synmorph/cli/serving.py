@@ -17,7 +17,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", help="A trained detector, in place of the shipped two. May be one of each kind."),
+        typer.Option("--model", help="A detector, as for `score`, in place of the shipped two. Give one of each kind."),
     ] = None,
     morph: Annotated[bool, typer.Option(help="With --no-morph, the service only scores.")] = True,
     api_key: Annotated[

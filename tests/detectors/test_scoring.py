@@ -10,6 +10,7 @@ import safetensors.numpy
 
 from synmorph.api.scoring import score
 from synmorph.detectors.model import TRUST, load_model, read_model_info
+from synmorph.detectors.scoring.verdicts import COLUMNS
 from synmorph.errors import SynmorphError
 from synmorph.faces.acquisition import acquire
 from tests.detector_models import write_tiny_models
@@ -38,7 +39,7 @@ def amended(model, folder, **changes):
 
 def test_scoring_a_folder_goes_on_past_bad_files(models, photos, run):
     results = run("score", photos, photos / "absent.png", "--model", models[0], "--json").json
-    assert [sorted(one) for one in results] == [["is_morph", "path", "score"]] * 2 + [["error", "path"]] * 3
+    assert [sorted(one) for one in results] == [sorted(["path", *COLUMNS])] * 2 + [["error", "path"]] * 3
     assert "no face" in results[2]["error"]
     assert run("score", photos / "text.png", "--model", models[0]).code == 1
 
@@ -51,7 +52,7 @@ def test_trials_keep_their_columns_and_rows(models, photos, run, tmp_path):
     assert (summary["scored"], summary["failed"]) == (2, 2)
     assert scored["is_morph"][:2].tolist() == [False, True] and scored["score"][2:].isna().all()
     assert "probe is not named" in scored["error"]["alone"]
-    assert "itself" in run("score", "--trials", trials, "--model", models[1], "-o", trials).stderr
+    assert "one of the inputs" in run("score", "--trials", trials, "--model", models[1], "-o", trials).stderr
 
 
 @pytest.mark.parametrize("which", [0, 1])
@@ -107,5 +108,5 @@ def test_format_1_still_opens(portraits, toolkit, tmp_path):
     }
     (tmp_path / "weights.safetensors").write_bytes(weights)
     (tmp_path / "model.json").write_text(json.dumps(info))
-    expected = {"path": None, "score": pytest.approx(0.75, abs=1e-5), "is_morph": True}
-    assert score(portraits[0], portraits[0], model=tmp_path) == [expected]
+    [result] = score(portraits[0], portraits[0], model=tmp_path)
+    assert (result["path"], result["score"], result["is_morph"]) == (None, pytest.approx(0.75, abs=1e-5), True)
