@@ -9,6 +9,9 @@ from .api.evaluating import evaluate as evaluate
 from .api.experiments import experiment as experiment
 from .api.exporting import export as export
 from .api.importing import import_photos as import_photos
+from .api.maintaining import merge as merge
+from .api.maintaining import remove as remove
+from .api.maintaining import repair as repair
 from .api.metrics import det_metrics as det_metrics
 from .api.metrics import map_metrics as map_metrics
 from .api.models import import_models as import_models
@@ -21,6 +24,7 @@ from .api.training import train as train
 from .api.trials import list_trials as list_trials
 from .api.verifying import verify as verify
 from .datasets.dataset import Dataset as Dataset
+from .datasets.torch_dataset import DifferentialDataset as DifferentialDataset
 from .datasets.torch_dataset import MorphDataset as MorphDataset
 from .errors import FailureToAcquire as FailureToAcquire
 from .errors import SynmorphError as SynmorphError

@@ -12,21 +12,22 @@ from synmorph.config.build import Config, load_config
 from synmorph.datasets.contents import Contents
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo
+from synmorph.datasets.merging import MARKER as MERGING
+from synmorph.datasets.removal import editing
 from synmorph.errors import SynmorphError
 from synmorph.generators.directions import Directions
 from synmorph.health.behaviour import start_build_checks
 from synmorph.health.timing import worker_seconds
 from synmorph.identities.pair_lists import read_pairs
 from synmorph.io.folder import Folder
-from synmorph.io.lock import sole_writer
-from synmorph.io.settings import validate
+from synmorph.io.settings import merge, validate
 from synmorph.pipeline.build import run_build
 from synmorph.pipeline.plan import Until, bytes_per_image, plan_for, required_models
+from synmorph.pipeline.recipes import compare_with_original, follow_recipe, read_recipe
 from synmorph.pipeline.resuming import (
     continued,
     info_to_resume,
     is_unfinished,
-    model_hashes,
     refuse_fewer_people,
     started_stages,
 )
@@ -37,7 +38,7 @@ from synmorph.weights import store
 
 class BuildOptions(TypedDict, total=False):
     config: str | Path | None
-    """A YAML file of settings over the preset."""
+    """A YAML file of settings over the preset, or another dataset's `dataset.json` to make that dataset again."""
     settings: Mapping[str, Any] | None
     """Over that file, such as `{"mated.ifgs.count": 8}`."""
     identities: int | None
@@ -56,9 +57,11 @@ def build(out: str | os.PathLike[str], preset: str | None = None, **options: Unp
     photos, their people are paired and morphed.
     """
     folder, until = Folder(out), options.get("until")
+    if recipe := _recipe_to_follow(folder, preset, options):
+        return _follow(folder, recipe, options)
     if not folder.exists(INFO):  # so that bad settings or a missing model leave no folder behind
         store.require(required_models(_resolve(folder, preset, options)[2]))
-    with sole_writer(folder), Pool.writing_to(folder, options.get("resources")) as pool:
+    with editing(folder), Pool.writing_to(folder, options.get("resources")) as pool:
         contents, info, config = _resolve(folder, preset, options)
         count = info.config["identities"]["count"] if info.config and is_unfinished(contents) else None
         if count and count < config.identities.count:  # the people of an interrupted build are finished first
@@ -97,9 +100,24 @@ def empty_splits(dataset: Dataset) -> list[str]:
 
 
 def _run(pool: Pool, contents: Contents, info: DatasetInfo, config: Config, until: Until | None) -> Dataset:
-    store.require(required_models(config, generating=not info.imported))
-    info = info.model_copy(update={"models": model_hashes(info, config)})
     return run_build(pool, contents, info, config, until, lambda: start_build_checks(pool, config, bool(info.imported)))
+
+
+def _recipe_to_follow(folder: Folder, preset: str | None, options: BuildOptions) -> DatasetInfo | None:
+    """With any further setting, or for imported people, a `dataset.json` gives only its settings."""
+    changed = preset or any(value or value == 0 for key, value in options.items() if key not in ("config", "resources"))
+    has_photos = folder.exists(INFO) and DatasetInfo.read(folder).imported
+    return None if changed or has_photos else read_recipe(options.get("config"))
+
+
+def _follow(folder: Folder, recipe: DatasetInfo, options: BuildOptions) -> Dataset:
+    if not (folder.exists(INFO) or folder.exists(MERGING)):
+        folder.require_empty()
+    with editing(folder), Pool.writing_to(folder, options.get("resources")) as pool:
+        dataset = follow_recipe(pool, folder, recipe, None, lambda config: start_build_checks(pool, config, False))
+    comparison = compare_with_original(dataset, str(options["config"]))
+    say(str(comparison or "The original's manifest does not lie beside the recipe, so no hashes were compared."))
+    return dataset
 
 
 def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple[Contents, DatasetInfo, Config]:
@@ -122,7 +140,12 @@ def _resolve(folder: Folder, preset: str | None, options: BuildOptions) -> tuple
         "pairs.listed": (pairs := options.get("pairs")) and read_pairs(Path(pairs), Dataset(folder.location)),
     }
     given = {**(options.get("settings") or {}), **{key: value for key, value in shortcuts.items() if value is not None}}
-    config = load_config(preset, options.get("config"), given, info.config)
+    if recipe := read_recipe(options.get("config")):
+        if not recipe.config:
+            raise SynmorphError(f"{options['config']} holds no build's settings: its dataset was imported or merged.")
+        config = load_config(preset, None, merge(recipe.config, given))
+    else:
+        config = load_config(preset, options.get("config"), given, info.config)
     Directions.read(config.models.directions)
     if info.config:
         stored = validate(Config, info.config)

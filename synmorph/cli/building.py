@@ -88,7 +88,7 @@ def verify(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
     raise typer.Exit(0 if result.ok else 1)
 
 
-def print_dataset(dataset: "Dataset", as_json: bool) -> None:
+def print_dataset(dataset: "Dataset", as_json: bool, **more: object) -> None:
     counts, people = dataset.counts(), len(dataset.identities())
     if as_json:
         print_json(
@@ -99,6 +99,7 @@ def print_dataset(dataset: "Dataset", as_json: bool) -> None:
                 "images": len(dataset),
                 "counts": counts.to_dict("index"),
                 "rejections": dataset.info.rejections,
+                **more,
             }
         )
     else:

@@ -15,6 +15,7 @@ from synmorph.cli import (
     evaluating,
     exchanging,
     experiments,
+    maintaining,
     metrics,
     models,
     morphing,
@@ -33,6 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(building.app)
+app.add_typer(maintaining.app)
 app.add_typer(exchanging.app)
 app.add_typer(morphing.app)
 app.add_typer(evaluating.app)

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,9 +28,10 @@ PARTS_AT_ONCE = 1024
 class Contents:
     """For a row that was published, the manifest is the truth, whatever a user has done to it or to the parts."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, from_parts: bool = False) -> None:
+        """With `from_parts`, the manifest is taken for lost."""
         self.folder = folder
-        self.manifest = Manifest(folder) if folder.exists(MANIFEST) else None
+        self.manifest = Manifest(folder) if folder.exists(MANIFEST) and not from_parts else None
         stored = Ledger.read(folder)
         self.ledger_is_stored = stored is not None and self.manifest is not None
         self.ledger = stored if stored and self.ledger_is_stored else Ledger.of()
@@ -65,6 +66,11 @@ class Contents:
         where &= pc.scalar(True) if wanted is None else pc.field("name").isin(pa.array(wanted, pa.string()))
         waiting = [entry for name, entry in self.unpublished.items() if wanted is None or name in wanted]
         return [*self.ledger.entries(where), *(entry for entry in waiting if entry[0].stage == stage)]
+
+    def holding(self, ids: Collection[str]) -> list[Entry]:
+        """Return the finished shards that hold any of these images."""
+        waiting = [entry for entry in self.unpublished.values() if any(key in ids for key in entry[1])]
+        return [*self.ledger.holding(ids), *waiting]
 
     def side_files(self) -> Iterator[list[tuple[str, str, str | None]]]:
         """Give, in batches, the table, name and hash of each file that a finished shard wrote to a side table."""

@@ -1,8 +1,10 @@
 """`dataset.json`, which says how a dataset was made."""
 
+import bisect
 import functools
 import hashlib
 import json
+import re
 import secrets
 from collections.abc import Callable, Iterable
 from importlib import metadata
@@ -43,9 +45,14 @@ class Removed(BaseModel):
 
     salt: str = Field(default_factory=lambda: secrets.token_hex(16))
     hashes: list[str] = []
+    """They are kept sorted."""
 
     def hash(self, name: str) -> str:
         return hashlib.sha256(f"{self.salt}\0{name}".encode()).hexdigest()[:32]
+
+    def holds(self, name: str) -> bool:
+        place = bisect.bisect_left(self.hashes, hashed := self.hash(name))
+        return self.hashes[place : place + 1] == [hashed]
 
 
 class DatasetInfo(BaseModel):
@@ -71,16 +78,20 @@ class DatasetInfo(BaseModel):
     def read(cls, folder: Folder, name: str = INFO) -> "DatasetInfo":
         if not folder.exists(name):
             raise SynmorphError(f"{folder} is not a synmorph dataset: it has no {name}.")
+        return cls.parse(folder.read(name), f"{folder}/{name}")
+
+    @classmethod
+    def parse(cls, text: str | bytes, file: str) -> "DatasetInfo":
         try:
-            document = json.loads(folder.read(name))
+            document = json.loads(text)
             if document["format_version"] > FORMAT_VERSION:
                 raise SynmorphError(
-                    f"{folder} has format version {document['format_version']}, and this synmorph reads up to "
+                    f"{file} has format version {document['format_version']}, and this synmorph reads up to "
                     f"{FORMAT_VERSION}. Upgrade synmorph."
                 )
             return cls.model_validate(_upgraded(document))
         except (ValueError, KeyError, TypeError, ValidationError) as error:
-            raise SynmorphError(f"{folder}/{name} is damaged: {error}") from error
+            raise SynmorphError(f"{file} is damaged: {error}") from error
 
     def write(self, folder: Folder, name: str = INFO) -> None:
         folder.write(name, self.model_dump_json(indent=2).encode() + b"\n")
@@ -92,7 +103,12 @@ class DatasetInfo(BaseModel):
 
     def is_removed(self, *names: str | None) -> bool:
         """Say whether any of these identities, image ids or hashes of original files was removed."""
-        return any(one.hash(name) in one.hashes for one in self.removed for name in names if name)
+        return any(one.holds(name) for one in self.removed for name in names if name)
+
+    def member_of(self, shard: str) -> "DatasetInfo":
+        """Return the description of the dataset that made a shard. A merge puts `m<number>-` before its name."""
+        merged = re.fullmatch(r"m(\d+)-(.+)", shard) if self.members else None
+        return self.members[int(merged[1])].member_of(merged[2]) if merged else self
 
     def note_removed(self, names: Iterable[str]) -> None:
         self.removed = self.removed or [Removed()]

@@ -67,7 +67,7 @@ class Ledger:
 
     def holding(self, ids: Iterable[str]) -> Iterator[Entry]:
         """Give the shards that hold any of these images."""
-        wanted = pa.array(ids, pa.string())
+        wanted = pa.array(list(ids), pa.string())
         for batch in self.batches():
             lists = batch["ids"].combine_chunks()
             places = pc.list_parent_indices(lists).filter(pc.is_in(lists.flatten(), wanted)).unique()

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -99,6 +101,15 @@ def is_among(column: str, values: Iterable[str | None]) -> pc.Expression:
     return pc.field(column).isin(pa.array([value for value in values if value is not None], pa.string()))
 
 
+def id_hashes(ids: pa.ChunkedArray) -> np.ndarray:
+    """Return a 64-bit hash of each id. Millions of them can be compared in little memory."""
+    return pd.util.hash_array(ids.to_numpy(), categorize=False)
+
+
+class DamagedManifest(SynmorphError):
+    """The file is not Parquet that can be read."""
+
+
 class Manifest:
     """The manifest as it was when it was opened. It stays compressed in memory, and is unpacked in batches."""
 
@@ -136,7 +147,7 @@ class Manifest:
         return pq.ParquetFile(pa.BufferReader(self._data))
 
     def _damaged(self, error: Exception) -> SynmorphError:
-        return SynmorphError(f"{self._name} is damaged ({error}). Delete it, and run `synmorph repair`.")
+        return DamagedManifest(f"{self._name} is damaged ({error}). `synmorph repair` restores it from the parts.")
 
 
 def write_manifest(folder: Folder, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from synmorph.datasets.contents import Contents
-from synmorph.datasets.manifest import SPLITS
+from synmorph.datasets.manifest import SPLITS, id_hashes
 from synmorph.datasets.pair_table import PAIRS, PairTable
 from synmorph.datasets.side_tables import list_files, list_tables
 from synmorph.io.folder import Folder
@@ -72,10 +72,10 @@ def bad_tables(contents: Contents) -> Iterator[BadFile]:
 
 
 def manifest_problems(contents: Contents) -> Iterator[str]:
-    """Ids are compared by 64-bit hashes, so that millions of rows take little memory."""
+    """Describe each repeated id, lost parent, and person or parent that lies in two splits."""
     hashes, codes, homes = [], [], set[tuple[str, str]]()
     for batch in contents.batches(["id", "split", "identity", "identity_b"]):
-        hashes.append(_hashes(batch["id"]))
+        hashes.append(id_hashes(batch["id"]))
         codes.append(_split_codes(batch["split"]))
         for column in ("identity", "identity_b"):  # a morph counts for both of its parents
             placed = batch.select([column, "split"]).drop_null().group_by([column, "split"]).aggregate([])
@@ -89,21 +89,17 @@ def manifest_problems(contents: Contents) -> Iterator[str]:
     repeated, found = ids[1:][ids[1:] == ids[:-1]], dict[str, None]()
     for batch in contents.batches(["id", "split", *_PARENTS]):
         if len(repeated):
-            twice = batch["id"].filter(np.isin(_hashes(batch["id"]), repeated)).to_pylist()
+            twice = batch["id"].filter(np.isin(id_hashes(batch["id"]), repeated)).to_pylist()
             found |= {f"the id {key} is used twice": None for key in twice}
         for column in _PARENTS:
             children = batch.filter(pc.is_valid(batch[column]))
-            places = np.searchsorted(ids, parents := _hashes(children[column])).clip(max=len(ids) - 1)
+            places = np.searchsorted(ids, parents := id_hashes(children[column])).clip(max=len(ids) - 1)
             present = ids[places] == parents
             for parent in children[column].filter(~present).to_pylist():
                 found[f"the parent image {parent} is not in the manifest"] = None
             for row in children.filter(present & (splits[places] != _split_codes(children["split"]))).to_pylist():
                 found[f"{row['id']} lies in another split than its parent image {row[column]}"] = None
     yield from found
-
-
-def _hashes(ids: pa.ChunkedArray) -> np.ndarray:
-    return pd.util.hash_array(ids.to_numpy(), categorize=False)
 
 
 def _split_codes(splits: pa.ChunkedArray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 import pyarrow.compute as pc
 
@@ -9,15 +10,18 @@ from synmorph.config.build import Config
 from synmorph.datasets.contents import PENDING, Contents
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo, Step
+from synmorph.datasets.leftovers import discard_leftovers, interrupted_methods
 from synmorph.datasets.publish import publish
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
 from synmorph.identities.rounds import CANDIDATES
 from synmorph.identities.separation import UnreachableDiversity
 from synmorph.pipeline.order import stages_of
-from synmorph.pipeline.plan import Until, bytes_per_image, plan_for
+from synmorph.pipeline.plan import Until, bytes_per_image, plan_for, required_models
+from synmorph.pipeline.resuming import model_hashes
 from synmorph.pipeline.workspace import Workspace
 from synmorph.runtime.executor import Executor
+from synmorph.weights import store
 
 StartChecks = Callable[[], Callable[[], None]]
 """It queues the models' checks, and returns a function that waits for them."""
@@ -33,7 +37,9 @@ def run_build(
 ) -> Dataset:
     """Make every shard that the config asks for and the folder lacks. The caller holds the folder's lock."""
     folder, is_new = contents.folder, not contents.folder.exists(INFO)
-    info = info.model_copy(update={"config": config.model_dump(mode="json")})
+    store.require(required_models(config, generating=not info.imported))
+    info = info.model_copy(update={"config": config.model_dump(mode="json"), "models": model_hashes(info, config)})
+    info.compressed = info.compressed if info.imported else config.compress
 
     def prepare() -> Callable[[], None]:
         _require_space(contents, info, config, until)
@@ -41,8 +47,8 @@ def run_build(
         info.write(folder, INFO if contents.manifest is None else PENDING)
         return start_checks()
 
-    if folder.exists(PENDING):
-        discard_unfinished_morphs(contents)
+    if set(interrupted_methods(contents)) - set(config.morphs.methods):
+        discard_leftovers(contents)
     work = Workspace(folder, info, contents, executor, prepare, published_count(contents))
     try:
         for group in stages_of(config, bool(info.imported), until):
@@ -67,18 +73,6 @@ def published_count(contents: Contents) -> int | None:
     return config["identities"]["count"] if config else None
 
 
-def discard_unfinished_morphs(contents: Contents) -> None:
-    """Delete the morphs that an interrupted build wrote for shards that it did not finish."""
-    folder, pending = contents.folder, DatasetInfo.read(contents.folder, PENDING)
-    starts = tuple(f"{name}-" for name in (pending.config or {})["morphs"]["methods"])
-    files = {path.rpartition("/")[2][:-4]: path for path in folder.list("images/morph", recursive=True)}
-    stray = {key for key in files if key.startswith(starts) and "+" in key}
-    stray -= {key for _, ids in [*contents.ledger.holding(stray), *contents.unpublished.values()] for key in ids}
-    stray -= set(contents.select(pc.field("kind") == "morph", ["id", "kind"])["id"].to_pylist()) if stray else set()
-    for key in stray:
-        folder.delete(f"images/morph/{files[key]}")
-
-
 def _step_details(info: DatasetInfo, until: Until | None) -> dict[str, object]:
     """Imported people's steps hold no config: it may name them, and their photos cannot be made again."""
     return {} if info.imported else {"until": until, "config": info.config}
@@ -87,6 +81,7 @@ def _step_details(info: DatasetInfo, until: Until | None) -> dict[str, object]:
 def _require_space(contents: Contents, info: DatasetInfo, config: Config, until: Until | None) -> None:
     if not contents.folder.is_local:
         return
+    Path(contents.folder.location).mkdir(parents=True, exist_ok=True)
     planned, stored = plan_for(config, contents, info, until), contents.select(columns=["kind"])
     made = len(stored.filter(pc.field("kind") != "photo")) + planned.identities * bool(info.imported)
     made += len(finished_shards(contents.folder, CANDIDATES))

@@ -102,5 +102,5 @@ def model_hashes(info: DatasetInfo, config: Config) -> dict[str, str]:
     if not info.imported:
         now["directions"] = store.file_sha256(Path(config.models.directions or SHIPPED))
     if changed := [name for name in now if info.models.get(name, now[name]) != now[name]]:
-        raise SynmorphError(f"This folder was built with another file for {', '.join(changed)}. Build into a new one.")
+        raise SynmorphError(f"This dataset was made with another file for {', '.join(changed)}. Restore that file.")
     return info.models | now

@@ -20,7 +20,6 @@ FEW = {"mated.kinds": "ifgs", "controls": 1}
 
 
 def build_here(executor, location, **settings):
-    location.mkdir(exist_ok=True)
     contents = Contents(Folder(location))
     info = info_to_resume(contents)
     return run_build(executor, contents, info, load_config(None, None if info.config else QUICK, settings, info.config))

@@ -105,7 +105,7 @@ class Morphs(ShardedStage):
                 yield PlannedShard(f"{prefix}-{at:07d}", [key for pair in batch for key in pair], len(batch))
 
     def arguments(self, work: Workspace, shards: Sequence[PlannedShard]) -> Iterator[tuple[Any, ...]]:
-        parents = stored_parents(work, {key for planned in shards for key in planned.inputs})
+        parents = stored_parents(work, {key for planned in shards for key in planned.inputs}, self.method.needs_latents)
         # A shard whose record was lost is planned again, and must not replace the images that it made.
         unsure = None in work.contents.stage_settings().get(self.name, ())
         made = {key for _, ids in work.contents.shards(self.name) for key in ids} if unsure else set()
@@ -155,16 +155,18 @@ class Projections(ShardedStage):
             for planned in stage.plan(work)
             if planned.name not in work.contents.inputs
         )
-        photos = stored_parents(work, {key for planned in waiting for key in planned.inputs})
+        photos = stored_parents(work, {key for planned in waiting for key in planned.inputs}, needs_latents=True)
         return [PlannedShard(f"{PROJECTION}-{key}", [key]) for key in sorted(photos)]
 
     def arguments(self, work: Workspace, shards: Sequence[PlannedShard]) -> Iterator[tuple[Any, ...]]:
-        photos = stored_parents(work, {planned.inputs[0] for planned in shards})
+        photos = stored_parents(work, {planned.inputs[0] for planned in shards}, needs_latents=True)
         return ((self.config.projection, self.config.seed, photos[planned.inputs[0]]) for planned in shards)
 
 
-def stored_parents(work: Workspace, ids: set[str | None]) -> dict[str, StoredParent]:
+def stored_parents(work: Workspace, ids: set[str | None], needs_latents: bool) -> dict[str, StoredParent]:
     """Return those of these images that the dataset still holds, and that can be morphed."""
+    if needs_latents:  # a photo's latent goes with its reconstruction
+        ids = {key for key in ids if not work.info.is_removed(f"{key}-{RECONSTRUCTED}")}
     subjects = (subject for subject in work.subjects if subject.row.id in ids)
     parents = {one.row.id: StoredParent(one.row, one.landmarks, one.latent) for one in subjects}
     others = work.rows(ids - parents.keys()) if ids - {None, *parents} else {}
