@@ -7,7 +7,7 @@ mated:
   max_distance: 1
   ifgs: {count: 1}
   ifgd: {count: 1, gate: 1}
-  frpca: {count: 1, bisections: 0}
+  frpca: {count: 1, bisections: 0, max_deviations: 1}
 controls: 0
 morphs:
   methods: [ubo]

@@ -28,7 +28,8 @@ def resolve_names(
     every = [spelling for options in spellings.values() for spelling in options]
     named = is_among("identity", every) | is_among("identity_b", every)
     rows = contents.select(named | is_among("id", images) | is_among("path", images), _NAMING).to_pylist()
-    present, people, ids = {row[column] for row in rows for column in ("identity", "identity_b")}, set(), set()
+    present = {row[column] for row in rows for column in ("identity", "identity_b")}
+    people, ids = set[str](), set[str]()
     for name, options in spellings.items():
         found = [name] if name in present else [option for option in options if option in present]
         if len(found) > 1:

@@ -36,6 +36,10 @@ class Step(BaseModel):
 
     action: Literal["build", "import", "remove", "merge"]
 
+    @classmethod
+    def of(cls, action: str, **details: Any) -> "Step":
+        return cls.model_validate({"action": action, **details})
+
     def get(self, key: str, default: Any = None) -> Any:
         return (self.model_extra or {}).get(key, default)
 

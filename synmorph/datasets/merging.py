@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -50,7 +51,7 @@ def merge(executor: Executor, datasets: Sequence[Dataset], out: Folder) -> tuple
     with progress("Merging", sum(map(len, kept))) as advance:
         for number, (contents, rows) in enumerate(zip(sources, kept, strict=True)):
             files = zip(rows["path"].to_pylist(), rows["sha256"].to_pylist(), strict=True)
-            for _ in map_in_threads(lambda file, at=contents.folder: _copy_image(at, out, *file, resuming), files):
+            for _ in map_in_threads(partial(_copy_image, contents.folder, out, resuming), files):
                 advance(1)
             entries += _copy_tables(contents, rows, out, f"m{number}-")
     write_manifest(out, joint_schema(rows.schema for rows in kept), kept)
@@ -74,7 +75,7 @@ def _choose_rows(
     executor: Executor, datasets: Sequence[Dataset], sources: Sequence[Contents]
 ) -> tuple[list[pa.Table], dict[str, str]]:
     columns = ["id", "sha256", "identity", "identity_b", "split"]
-    kept, left_out, earlier = [], {}, People(pd.DataFrame(columns=columns, dtype="str"), {})
+    kept, left_out, earlier = [], dict[str, str](), People(pd.DataFrame(columns=columns, dtype="str"), {})
     for dataset, contents in zip(datasets, sources, strict=True):
         rows = dataset.manifest
         photos = rows[rows["kind"].isin(["base", "photo"])].dropna(subset="identity").sort_values("role", kind="stable")
@@ -97,7 +98,8 @@ def _choose_rows(
     return kept, left_out
 
 
-def _copy_image(source: Folder, out: Folder, path: str, sha256: str, resuming: bool) -> None:
+def _copy_image(source: Folder, out: Folder, resuming: bool, file: tuple[str, str]) -> None:
+    path, sha256 = file
     if not (resuming and out.exists(path)):  # a file appears whole or not at all
         out.write(path, read_checked(source, path, sha256))
 
@@ -141,7 +143,7 @@ def _describe(members: Sequence[DatasetInfo], inputs: str, left_out: int) -> Dat
         source_type=marks.pop() if len(marks) == 1 else None,
         compressed=all(member.compressed for member in members),
         models={name: sha256 for member in reversed(members) for name, sha256 in member.models.items()},
-        steps=[Step(action="merge", inputs=inputs, left_out=left_out)],
+        steps=[Step.of("merge", inputs=inputs, left_out=left_out)],
         removed=[one for member in members for one in member.removed],
         members=members,
     )

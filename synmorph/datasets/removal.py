@@ -64,7 +64,7 @@ def editing(folder: Folder) -> Iterator[Removal | None]:
 def remove(folder: Folder, identities: Sequence[str], images: Sequence[str], dry_run: bool = False) -> Removal:
     """Remove the people and images, unless it is a dry run. The caller holds the lock."""
     info, contents = Dataset(folder.location).info, Contents(folder)
-    if contents.unpublished or folder.list("candidates"):
+    if contents.unpublished or folder.list("candidates", recursive=True):
         raise SynmorphError(f"A build or an import in {folder} was interrupted. Run it again, and then remove.")
     people, ids = resolve_names(contents, info, identities, images)
     rows = to_rows(descendants(contents, people, ids)) if people or ids else []
@@ -89,7 +89,7 @@ def _forget(info: DatasetInfo, people: set[str], ids: set[str], rows: Sequence[M
     contents = [value for row in originals for value in (row.sha256, row.extra.get(ORIGINAL_SHA256)) if value]
     info.note_removed([*people, *(row.id for row in rows), *contents])
     named = {} if info.imported else {"identities": sorted(people), "images": sorted(ids)}
-    info.steps.append(Step(action="remove", removed=len(rows), **named))
+    info.steps.append(Step.of("remove", removed=len(rows), **named))
     forget_rejections(info, rows)
     listed = info.config["pairs"]["listed"] if info.imported and info.config else None
     kept = [pair for pair in listed or () if people.isdisjoint(pair)]

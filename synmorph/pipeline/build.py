@@ -61,7 +61,7 @@ def run_build(
         raise
     if contents.unpublished:
         earlier = info.steps if contents.manifest is not None or info.imported else []
-        info.steps = [*earlier, Step(action="build", **_step_details(info, until))]
+        info.steps = [*earlier, Step.of("build", **_step_details(info, until))]
     dataset = publish(folder, info, contents)
     folder.delete(PENDING)
     return dataset

@@ -308,4 +308,4 @@ def _resource(row: ManifestRow, config: Config) -> Resource:
 
 def _with_a_step(info: DatasetInfo) -> DatasetInfo:
     """A first build that is unfinished has no step yet."""
-    return info.model_copy(update={"steps": info.steps or [Step(action="build", config=info.config)]})
+    return info.model_copy(update={"steps": info.steps or [Step.of("build", config=info.config)]})
