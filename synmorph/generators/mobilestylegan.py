@@ -51,7 +51,8 @@ class ModulatedConv(nn.Conv2d):
 
     def styled(self, x: Tensor, w: Tensor) -> Tensor:
         assert self.bias is not None
-        return self._conv_forward(*modulate(x, self.weight, self.modulation(w), axis=1), self.bias.to(x.dtype))
+        x, weight = modulate(x, self.weight, self.modulation(w), axis=1)
+        return F.conv2d(x, weight, self.bias.to(x.dtype), padding=self.padding, dilation=self.dilation)
 
 
 class StyledConv(nn.Module):

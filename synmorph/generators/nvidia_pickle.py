@@ -11,11 +11,15 @@ import numpy as np
 import torch
 
 Module = dict[str, Any]
-"""The attributes of a pickled `nn.Module`."""
+"""The attributes of a pickled `nn.Module`. Names with an underscore here are the file's, and are never imported."""
 
 
 def _scalar(dtype: np.dtype[Any], data: bytes) -> Any:
     return np.frombuffer(data, dtype).item()  # unlike NumPy's own reader, this refuses objects
+
+
+def _tensor(storage: Any, offset: int, size: tuple[int, ...], stride: tuple[int, ...], *_: Any) -> torch.Tensor:
+    return torch.empty(0, dtype=storage.dtype).set_(storage, offset, size, stride)
 
 
 class _Skipped:
@@ -34,7 +38,7 @@ _ALLOWED = {
     "numpy.dtype": np.dtype,
     "numpy.ndarray": _Skipped,
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
-    "torch._utils._rebuild_tensor_v2": torch._utils._rebuild_tensor_v2,
+    "torch._utils._rebuild_tensor_v2": _tensor,
     "torch.storage._load_from_bytes": lambda data: torch.load(io.BytesIO(data), "cpu", weights_only=True),
     "torch_utils.persistence._reconstruct_persistent_obj": lambda meta: meta["state"],
 }

@@ -16,13 +16,12 @@ from torch.nn import functional as F
 from synmorph.generators.generator import Generator
 from synmorph.generators.mapping import W_DIM, MappingNetwork
 from synmorph.generators.nvidia_pickle import read_generator
-from synmorph.generators.winograd import Winograd
 from synmorph.weights import store
 from synmorph.weights.checkpoint import frozen
 
 GAIN = math.sqrt(2)
-SMALL, LARGE = 16, 512
-"""Sides of a layer's input. Between them its arithmetic is most of the work; from LARGE, its passes over memory are."""
+LARGE = 512
+"""From this side of a layer's input on, passes over memory cost more than arithmetic."""
 
 
 class Layer(nn.Module):
@@ -63,13 +62,9 @@ class StyledConv(Layer):
 
 
 class SameConv(StyledConv):
-    def __init__(self, file: dict[str, Any], side: int) -> None:
-        super().__init__(file, f"synthesis.b{side}.conv1")
-        self.winograd = Winograd(self.weight.detach()) if SMALL < side < LARGE else None
+    """A styled convolution that keeps the size of its input."""
 
     def convolve(self, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
-        if self.winograd and scale is None and x.is_cpu:
-            return self.winograd(x)
         return F.conv2d(x, self.weight if scale is None else self.weight * scale, bias, padding=1)
 
 
@@ -110,7 +105,7 @@ class StyleGAN2(Generator):
         self.constant = nn.Parameter(file["synthesis.b4.const"][None])
         self.blur = nn.Buffer(_blur(file, 3))
         self.ups = nn.ModuleList(UpConv(file, f"synthesis.b{side}.conv0") for side in sides[1:])
-        self.convs = nn.ModuleList(SameConv(file, side) for side in sides)
+        self.convs = nn.ModuleList(SameConv(file, f"synthesis.b{side}.conv1") for side in sides)
         self.to_rgbs = nn.ModuleList(ToRGB(file, f"synthesis.b{side}.torgb") for side in sides)
 
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:

@@ -28,9 +28,7 @@ def render(state):
 
 
 @CLAMPS
-@pytest.mark.parametrize("small", [stylegan2.SMALL, 2], ids=["direct", "winograd"])
-def test_images_from_w_and_w_plus_are_nvidias(slot, published, conv_clamp, small, monkeypatch):
-    monkeypatch.setattr(stylegan2, "SMALL", small)
+def test_images_from_w_and_w_plus_are_nvidias(slot, published, conv_clamp):
     write_stylegan2(slot("stylegan2"), state := generator_state(CHANNELS), conv_clamp)
     np.testing.assert_allclose(render(state), published(f"stylegan2-clamp-{conv_clamp}"), atol=1e-4)
 
@@ -61,8 +59,7 @@ def test_an_image_does_not_depend_on_its_batch(slot, monkeypatch):
     np.testing.assert_allclose(together[1:], generator(generator.styles(w[1:]), generator.noise([2])), atol=1e-4)
 
 
-def test_the_gradient_matches_a_finite_difference(slot, monkeypatch):
-    monkeypatch.setattr(stylegan2, "SMALL", 4)
+def test_the_gradient_matches_a_finite_difference(slot):
     write_stylegan2(slot("stylegan2"), generator_state(CHANNELS))
     generator = stylegan2.load()
     w, noise = mixed(generator.mapping(Z)).requires_grad_(), generator.noise([1, 2])
