@@ -87,7 +87,9 @@ def live_nodes() -> list[Node]:
     return [
         Node(
             node["NodeID"],
-            *(node["Resources"].get(resource, 0) for resource in ("CPU", "memory", "GPU")),
+            cores=node["Resources"].get("CPU", 0),
+            memory_bytes=node["Resources"].get("memory", 0),
+            gpus=node["Resources"].get("GPU", 0),
             gpu_work_only=node["Labels"].get(GPU_WORK_LABEL) == "true",
         )
         for node in ray.nodes()
@@ -162,7 +164,7 @@ def _autoscaler_answers() -> bool:
 
 
 def _probe_is_infeasible() -> bool:
-    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
     from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
     status = GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())

@@ -36,7 +36,8 @@ def run_bare(*options):
         if not kept & set(map(canonicalize_name, owners))
         and module not in {"benchmarks", "tests", *sys.stdlib_module_names}
     ]
-    assert {"cv2", "pydantic", "pyarrow", "ray", "dlib", "faiss"} <= set(hidden)
+    hidden.append("dlib")  # its wheel does not name it
+    assert {"cv2", "pydantic", "pyarrow", "ray", "faiss"} <= set(hidden)
     command = [sys.executable, "-c", WITHOUT, ",".join(hidden), "--device=cpu", "--batch=1", "--turns=1", "--small"]
     printed = subprocess.run([*command, *options], cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert printed.returncode == 0, printed.stderr

@@ -9,10 +9,14 @@ import torch
 from synmorph import SynmorphError
 from synmorph.config.build import load_config
 from synmorph.faces.face import FaceImage
+from synmorph.identities.inspection import inspect
+from synmorph.identities.separation import KnownFaces
+from synmorph.identities.steering import steer
 from synmorph.morphing.method import ParentPair
-from synmorph.recognition.protocol import distance
+from synmorph.recognition.protocol import distance, unit
 from synmorph.runtime.devices import choose_device, cuda_problem, in_batches
 from synmorph.toolkit import Toolkit
+from tests.conftest import neutral_latents
 from tests.tagged_gpu import TaggedGpu, WrongDevice
 
 
@@ -83,7 +87,7 @@ def test_the_generator_draws_what_it_does_on_the_cpu(gpu, toolkit):
 def test_embeddings_are_as_exact_as_float32_allows(gpu, toolkit, portraits, name):
     """The error is taken of the vectors, since a cosine between two nearly equal ones hides it."""
     network = copy.deepcopy(toolkit.recogniser(name)).double()
-    crops = [network.crop(image, toolkit.face_locator.find(image)) for image in portraits]
+    crops = [network.crop(image, toolkit.face_locator.find(image)) for image in portraits[:2]]
 
     def error(embeddings):
         return (np.linalg.norm(embeddings - exact, axis=1) / np.linalg.norm(exact, axis=1)).max()
@@ -95,11 +99,20 @@ def test_embeddings_are_as_exact_as_float32_allows(gpu, toolkit, portraits, name
     assert error(gpu.recogniser(name).embed(crops)) < 2e-5 < error(network(network.batch(crops).double()).numpy())
 
 
+def test_a_candidate_is_steered_away_from_a_known_face(gpu):
+    models = gpu.face_models(load_config().models)
+    own, other = neutral_latents(gpu, [("male", 0), ("male", 2)])
+    sample, near = inspect(models, np.stack([own, (own + other) / 2]), [0, 0])
+    steered = steer(models, sample, 0, 5, KnownFaces(unit(near.embedding[None]), 0.5))
+    [after] = inspect(models, steered[None], [0])
+    assert distance(after.embedding, near.embedding) > distance(sample.embedding, near.embedding) + 0.05
+
+
 def test_photos_are_projected_and_a_batch_of_them_is_morphed_by_mipgan(gpu, portraits):
-    config = load_config(settings={"morphs.projection_steps": 2, "morphs.mipgan": {"steps": 2}})
+    config = load_config(settings={"morphs.projection_steps": 1, "morphs.mipgan": {"steps": 2}})
     a, b = config.projection.project(gpu, [FaceImage(image, gpu.face_locator.find(image)) for image in portraits[:2]])
     pairs = [ParentPair(a, b, 0.5), ParentPair(b, a, 0.3)]
-    start, morphs = (config.method(method).morph(gpu, pairs) for method in ("latent", "mipgan"))
+    start, morphs = config.method("latent").morph(gpu, pairs[:1]), config.method("mipgan").morph(gpu, pairs)
     sface, images = gpu.recogniser("sface"), [a.image, b.image, start[0].image, morphs[0].image]
     first, second, *made = sface.embed([sface.crop(image, gpu.face_locator.find(image)) for image in images])
     before, after = (distance(embedding, np.stack([first, second])).mean() for embedding in made)

@@ -8,7 +8,7 @@ from synmorph.toolkit import Models, Toolkit
 from synmorph.weights import store
 
 
-def test_doctor_passes_the_default_models_and_fails_one_fed_the_wrong_scale(cluster, run, tmp_path):
+def test_doctor_passes_the_default_models_and_fails_one_fed_the_wrong_scale(cluster, in_process, run, tmp_path):
     model = onnx.load(store.path("sface"))
     del model.graph.input[1:]
     for name, sidecar in (("right", {"mean": 0, "deviation": 1}), ("wrong", {"mean": 0, "deviation": 255})):

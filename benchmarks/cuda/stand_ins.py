@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
+OURS = ("synmorph", "tests.")
+
 _real_import = builtins.__import__
 _imports_under_way = 0
 
@@ -68,7 +70,7 @@ def _import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = 
     try:
         return _real_import(name, globals, locals, fromlist, level)
     except ModuleNotFoundError:
-        if name.startswith("synmorph") or not (globals or {}).get("__name__", "").startswith("synmorph"):
+        if name.startswith(OURS) or not (globals or {}).get("__name__", "").startswith(OURS):
             raise
         if name == "lazy_loader":
             return SimpleNamespace(attach_stub=lambda *_: (_no_attribute, list, []))

@@ -6,7 +6,7 @@ import onnxruntime
 import torch
 
 
-def open_session(file: Path, device: str) -> onnxruntime.InferenceSession:
+def open_session(file: Path | bytes, device: str) -> onnxruntime.InferenceSession:
     """The session runs in true float32, and on the CPU unless the device is a GPU and onnxruntime-gpu is installed."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
