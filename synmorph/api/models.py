@@ -10,7 +10,7 @@ from synmorph.weights import store
 
 
 def list_models() -> list[dict[str, Any]]:
-    """Each model's record, and its state: ready, missing or damaged. What is not published is None."""
+    """Return each model's record, and its state: ready, missing or damaged. What is not published is None."""
     _register_methods_files()
     return [asdict(record) | {"state": store.state(name)} for name, record in store.records().items()]
 

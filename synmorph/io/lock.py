@@ -1,4 +1,4 @@
-"""One writer a folder: a file lock on a disk, a lease on object storage."""
+"""Let only one process write to a folder, by a file lock on a disk and by a lease on object storage."""
 
 import threading
 import time
@@ -46,7 +46,7 @@ def _file_lock(folder: Folder) -> Iterator[None]:
 
 @contextmanager
 def _lease(folder: Folder) -> Iterator[None]:
-    """A holder shows that it lives by rewriting the lease, so no two clocks need agree."""
+    """The holder keeps rewriting the lease to show that it is alive, so the machines' clocks need not agree."""
 
     def current() -> bytes:
         try:

@@ -42,7 +42,7 @@ def load_recogniser(name: str, device: str = "cpu") -> Recogniser:
 
 
 def recogniser_models(name: str) -> tuple[str, ...]:
-    """The store's files that the recogniser needs. An unknown name is an error."""
+    """Return the store's files that the recogniser needs. An unknown name is an error."""
     if not _is_own(name):
         return RECOGNISERS[name].models
     if name.endswith(".onnx"):

@@ -17,7 +17,7 @@ from synmorph.weights.checkpoint import frozen
 MEAN_RGB = (122.782, 117.001, 104.298)
 PADDING = 0.25
 STAGES = ((32, 3, False), (64, 4, True), (128, 3, True), (256, 3, True), (256, 1, True))
-"""Channels, blocks, and whether the first block halves the image."""
+"""Each stage's channels, its number of blocks, and whether the first block halves the image."""
 
 # Where dlib puts each landmark in the unit square. It leaves out the jaw, the brows and the lower lip.
 # fmt: off
@@ -36,7 +36,7 @@ TEMPLATE = {
 
 
 def chip_transform(face: Face, size: int = 150) -> Floats:
-    """(2, 3), from the image to the chip that dlib's `get_face_chip` cuts."""
+    """Return the (2, 3) affine matrix from the image to the chip that dlib's `get_face_chip` cuts."""
     template = (np.array(list(TEMPLATE.values())) + PADDING) / (1 + 2 * PADDING) * size
     to_image = similarity_transform(template, face.landmarks[list(TEMPLATE)])
     centre = transform_points(np.full(2, size / 2), to_image)
@@ -102,7 +102,7 @@ def load(device: str = "cpu") -> DlibResNet:
 
 
 def _parameters(data: bytes, tags: list[bytes]) -> Iterator[Tensor]:
-    """The flat tensor behind each layer's tag, in the file's order, which runs from the input to the output."""
+    """Yield the flat tensor behind each layer's tag, in the file's order, which runs from the input to the output."""
     position = 0
 
     def integer() -> int:  # a byte that gives the length, then the value

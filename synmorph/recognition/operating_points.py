@@ -16,7 +16,7 @@ SHIPPED = Path(__file__).with_name("operating_points.json")
 
 class Threshold(Section):
     distance: PositiveFloat
-    """In the recogniser's own metric."""
+    """It is measured in the recogniser's own metric."""
     fmr: float | None = None
     """The false match rate that it was set for."""
     pairs: int | None = None
@@ -25,7 +25,7 @@ class Threshold(Section):
 
 
 def read_thresholds(path: str | Path | None = None) -> dict[str, Threshold]:
-    """The shipped thresholds, by recogniser, with those in `path` over them."""
+    """Return each recogniser's threshold: the one in the file `path` if it has one, or else the shipped one."""
     thresholds: dict[str, Threshold] = {}
     for file in filter(None, (SHIPPED, path)):
         try:

@@ -17,10 +17,10 @@ class Recogniser(Protocol):
     """A SHA-256 that changes whenever the embeddings would. It keys cached embeddings."""
 
     def crop(self, image: Image, face: Face) -> Image:
-        """The part of the image that `embed` takes. Batches hold crops, so whole photos need not stay in memory."""
+        """Return the part of the image that `embed` takes. Batches hold crops, so whole photos need not stay in memory."""
 
     def embed(self, crops: Sequence[Image]) -> Floats:
-        """(len(crops), dimensions) in float32."""
+        """Return the embeddings as (len(crops), dimensions) in float32."""
 
 
 def unit(vectors: Floats) -> Floats:
@@ -28,14 +28,14 @@ def unit(vectors: Floats) -> Floats:
 
 
 def distance(a: Floats, b: Floats, metric: Metric = "cosine") -> Floats:
-    """Between matching rows, with broadcasting."""
+    """Return the distances between matching rows, with broadcasting."""
     if metric == "cosine":
         return 1 - np.sum(unit(a) * unit(b), axis=-1)
     return np.linalg.norm(a - b, axis=-1)
 
 
 def distance_matrix(a: Floats, b: Floats, metric: Metric = "cosine") -> Floats:
-    """(len(a), len(b)): from every row of `a` to every row of `b`."""
+    """Return the (len(a), len(b)) distances from every row of `a` to every row of `b`."""
     if metric == "cosine":
         return 1 - unit(a) @ unit(b).T
     return np.sqrt(np.maximum(np.sum(a * a, axis=1)[:, None] + np.sum(b * b, axis=1) - 2 * a @ b.T, 0))

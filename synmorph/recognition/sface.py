@@ -82,13 +82,13 @@ def _dequantise(weights: dict[str, Tensor], name: str) -> Tensor:
 
 
 def _batch_norm(weights: dict[str, Tensor], name: str, epsilon: float) -> tuple[Tensor, Tensor]:
-    """As a scale and a shift."""
+    """Return a batch norm as the scale and the shift that it amounts to."""
     scale = weights[f"{name}_gamma"] * torch.rsqrt(weights[f"{name}_moving_var"] + epsilon)
     return scale, weights[f"{name}_beta"] - weights[f"{name}_moving_mean"] * scale
 
 
 def _unit(weights: dict[str, Tensor], name: str, conv: nn.Conv2d) -> list[nn.Module]:
-    """A convolution with its batch norm folded in, and its activation."""
+    """Return a convolution with its batch norm folded in, and its activation."""
     scale, shift = _batch_norm(weights, f"{name}_batchnorm", 1e-3)
     kernel = _dequantise(weights, f"{name}_conv2d_weight").reshape(conv.weight.shape) * scale[:, None, None, None]
     conv.weight, conv.bias = nn.Parameter(kernel.contiguous(memory_format=torch.channels_last)), nn.Parameter(shift)

@@ -33,7 +33,7 @@ class Conv(nn.Module):
 
 
 def branch(inputs: int, width: int, *kernels: Kernel, down_to: int = 0) -> nn.Module:
-    """A 1 x 1 convolution, one for each kernel and, for `down_to` channels, one that halves the image."""
+    """Chain a 1 x 1 convolution and one for each kernel. With `down_to` channels, a last one halves the image."""
     layers = [Conv(inputs, width, 1), *(Conv(width, width, kernel) for kernel in kernels)]
     if down_to:
         layers.append(Conv(width, down_to, 3, stride=2))

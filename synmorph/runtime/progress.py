@@ -19,7 +19,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yields a function that takes the number of items just finished."""
+    """Yield a function that takes the number of items just finished."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal, speed_estimate_period=600) as bar:
         bar.add_task(title, total=total, completed=done)
