@@ -77,7 +77,9 @@ def gpu(request, toolkit, portraits):
     assert pretend.operations, "nothing ran on the GPU"
 
 
-def test_the_generator_draws_what_it_does_on_the_cpu(gpu, toolkit):
+def test_the_generator_draws_what_it_does_on_the_cpu(gpu, toolkit, monkeypatch):
+    noise = toolkit.generator("mobilestylegan").noise  # each kind of device draws its own, so give both the CPU's
+    monkeypatch.setattr(gpu.generator("mobilestylegan"), "noise", lambda seeds: [n.to("cuda") for n in noise(seeds)])
     w = gpu.generator("mobilestylegan").map(np.random.default_rng(0).standard_normal((2, 512)))
     here, there = (np.stack(kit.generator("mobilestylegan").render(w, [1, 2])) for kit in (toolkit, gpu))
     assert np.mean((here.astype(float) - there) ** 2) < 255**2 / 10**3.8  # over 38 dB

@@ -1,9 +1,14 @@
 import json
+from types import SimpleNamespace
 
 import onnx
 
 from synmorph.backbones.perceptual import PERCEPTUAL
 from synmorph.health.behaviour import ModelsToCheck, check_models
+from synmorph.health.check import Check
+from synmorph.health.doctor import check_nodes
+from synmorph.health.machine import Machine
+from synmorph.runtime.executor import Node
 from synmorph.toolkit import Models, Toolkit
 from synmorph.weights import store
 
@@ -38,3 +43,15 @@ def test_a_mirrored_pose_estimator_fails(toolkit, monkeypatch):
     monkeypatch.setattr(toolkit, "pose", lambda _: lambda *photo: (pose := pose_of(*photo))._replace(yaw=-pose.yaw))
     checks = check_models(toolkit, Models(), ModelsToCheck(poses=["landmarks"]))
     assert [check.name for check in checks if check.status == "failed"] == ["landmarks pose"]
+
+
+def test_an_unusable_gpu_is_a_warning_unless_another_nodes_works():
+    def statuses(*machines):
+        cluster = SimpleNamespace(on_every_node=lambda _: [(Node("id", 8, 2**35, 1), one) for one in machines])
+        return {check.name: check for check in check_nodes(cluster)}
+
+    faiss = Check("FAISS", "ok", "")
+    old = Machine("old", {"torch": "1"}, [], "The driver is too old", faiss)
+    alone, mixed = statuses(old), statuses(old, Machine("new", {"torch": "2"}, ["T4"], None, faiss))
+    assert alone["node old"].status == "warning" and "driver is too old" in alone["node old"].detail
+    assert [mixed[name].status for name in ("node old", "node new", "versions")] == ["failed", "ok", "failed"]

@@ -17,7 +17,7 @@ class Recogniser(Protocol):
     """A SHA-256 that changes whenever the embeddings would. It keys cached embeddings."""
 
     def crop(self, image: Image, face: Face) -> Image:
-        """Return the part of the image that `embed` takes. Batches hold crops, so whole photos need not stay in memory."""
+        """Return the part of the image that `embed` takes. Batches hold these crops, and not whole photos."""
 
     def embed(self, crops: Sequence[Image]) -> Floats:
         """Return the embeddings as (len(crops), dimensions) in float32."""

@@ -13,7 +13,7 @@ class Step(NamedTuple):
 
 
 class Graph(nn.Module):
-    """One input, one output. `steps` come in the order in which they can run."""
+    """It has one input and one output. `steps` come in the order in which they can run."""
 
     def __init__(self, steps: Sequence[Step], weights: Mapping[str, Tensor], source: str, result: str) -> None:
         super().__init__()

@@ -24,20 +24,20 @@ Function = Callable[..., Tensor]
 
 MODELS = ("Model", "Functional", "Sequential")
 ACTIVATIONS: dict[str, Function] = {"linear": lambda x: x, "relu": torch.relu, "sigmoid": torch.sigmoid}
-_REHEARSAL = """import sys, h5py
+_READ_ATTRIBUTES = """import sys, h5py
 file = h5py.File(sys.argv[1])
 dict(file.attrs), file.visititems(lambda _, part: dict(part.attrs) and None)"""
 
 
 def read_keras(file: Path) -> Graph:
     # A damaged attribute can crash or hang the HDF5 library, so another process reads them all first.
-    if subprocess.run([sys.executable, "-c", _REHEARSAL, file], capture_output=True, timeout=60).returncode:
+    if subprocess.run([sys.executable, "-c", _READ_ATTRIBUTES, file], capture_output=True, timeout=60).returncode:
         raise ValueError("it is no whole HDF5 file")
     steps: list[Step] = []
     weights: dict[str, Tensor] = {}
 
     def add_model(model: Config, source: str, prefix: str, group: h5py.Group | None) -> str:
-        """Returns the name of its output. A nested model keeps all its weights in one `group`."""
+        """Add a model's steps, and return its output's name. A nested model keeps all its weights in one `group`."""
         config = model["config"] if isinstance(model["config"], dict) else {"layers": model["config"]}
         values: dict[str, str] = {}
         previous = source
@@ -65,7 +65,7 @@ def read_keras(file: Path) -> Graph:
 
 
 def _weights(group: h5py.Group, layer: str | None = None) -> dict[str, Tensor]:
-    """By kind, such as `kernel`: all in the group, or one layer's. TensorFlow may have numbered the layer's scope."""
+    """Return the group's weights, or one layer's, by kind, such as `kernel`. A layer's scope may bear a number."""
     scopes: dict[str, dict[str, str]] = {}
     for name in group.attrs["weight_names"]:
         path = name.decode() if isinstance(name, bytes) else name
@@ -78,7 +78,7 @@ def _weights(group: h5py.Group, layer: str | None = None) -> dict[str, Tensor]:
 
 
 def _by_name(function: Function, kinds: list[str]) -> Function:
-    """Passes the last arguments, which are the layer's weights, as keywords."""
+    """Wrap a function so that it gets its last arguments, which are the layer's weights, as keywords."""
 
     def call(*values: Tensor) -> Tensor:
         inputs = len(values) - len(kinds)
@@ -123,7 +123,7 @@ def _planar(function: Function) -> Function:
 
 
 def _pad(x: Tensor, config: Config, value: float = 0) -> Tensor:
-    """TensorFlow's `same` padding, which puts an odd pixel last."""
+    """Pad as TensorFlow's `same` does, which puts an odd pixel last."""
     if config["padding"] == "valid":
         return x
     window = config.get("kernel_size") or config["pool_size"]
