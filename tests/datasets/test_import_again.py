@@ -72,6 +72,24 @@ def test_a_replaced_file_of_the_same_length_is_named_and_refused(run, photos, fi
     outcome, key = run("import", photos, tmp_path / "out"), described(first, "id")["003/neutral.bmp"]
     assert outcome.code == 1 and "003/neutral.bmp" in outcome.stderr and f"--image {key}" in outcome.stderr
     assert_kept(first, synmorph.Dataset(tmp_path / "out"))
+    assert run("remove", tmp_path / "out", "--image", key).code == 0
+    again = synmorph.import_photos(photos, tmp_path / "out")
+    new = again.manifest.iloc[-1]
+    assert (len(again), new["identity"], new["role"]) == (8, "lab-003", "enrolment") and new["id"] != key
+    assert np.array_equal(again.image(new["path"]), PIL.Image.open(photos / "003/neutral.bmp"))
+
+
+def test_removed_people_and_pictures_stay_out_under_any_name(run, tmp_path):
+    photos, out = write_photos(tmp_path / "lab", *people(range(1, 4)), "Annika/1.bmp"), tmp_path / "out"
+    (photos / "Annika" / "2.bmp").write_text("damaged")
+    key = described(synmorph.import_photos(photos, out).manifest, "id")["002/smiling.bmp"]
+    assert run("remove", out, "--identity", "lab-Annika", "--identity", "lab-001", "--image", key).code == 0
+    shutil.copytree(photos / "001", photos / "somebody")
+    write_photos(photos, "Annika/3.bmp", "1/new.bmp", "003/new.bmp")
+    PIL.Image.open(photos / "002/smiling.bmp").save(photos / "002/saved again.png")
+    again = synmorph.import_photos(photos, out)
+    assert sorted(again.manifest["original"]) == sorted(["002/neutral.bmp", "003/new.bmp", *people([3])])
+    assert not again.info.rejections and "Annika" not in (out / "dataset.json").read_text()
 
 
 def test_a_file_whose_bytes_change_but_not_its_picture_is_the_same(photos, first, tmp_path):

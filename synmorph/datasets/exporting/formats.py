@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from synmorph.datasets.manifest import SPLITS
-from synmorph.datasets.trials import single_image_trials
+from synmorph.datasets.trials import detection_trials
 from synmorph.errors import FailureToAcquire
 from synmorph.faces.locator import FaceLocator
 from synmorph.faces.photo import read_photo
@@ -127,7 +127,7 @@ class Smdd(Format):
         return FaceLocator()
 
     def admits(self, manifest: pd.DataFrame) -> pd.Series:
-        return manifest["id"].isin(single_image_trials(manifest)["image_id"])
+        return manifest["id"].isin(detection_trials(manifest, differential=False)["image_id"])
 
     def place(self, rows: pd.DataFrame, everyone: pd.Series, suffix: str) -> pd.DataFrame:
         # People are numbered over the whole dataset, so that two exports of it never share a number by chance.

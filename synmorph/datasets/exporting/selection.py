@@ -23,7 +23,7 @@ def select_rows(dataset: Dataset, layout: Format, split: str | None, query: str 
     rows = asked[layout.admits(dataset.manifest)[asked.index]]
     if len(rows) < len(asked):
         say(
-            f"{len(asked) - len(rows):,} images that are not document photos have no place in the {layout.name} layout."
+            f"{len(asked) - len(rows):,} probes and controls have no place in the {layout.name} layout."
         )
     if rows.empty:
         raise SynmorphError(f"No image of {dataset.folder} is left to export. Check --query and --split.")

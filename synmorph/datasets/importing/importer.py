@@ -16,10 +16,10 @@ from synmorph.datasets.importing.stored import StoredPhotos
 from synmorph.datasets.info import INFO
 from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.publish import publish
+from synmorph.datasets.removal import editing
 from synmorph.datasets.shard import Shard
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.io.folder import Folder
-from synmorph.io.lock import sole_writer
 from synmorph.runtime.progress import progress, say
 from synmorph.runtime.threads import map_in_threads
 
@@ -35,7 +35,7 @@ def run_import(request: Request, folder: Folder) -> Dataset:
     listing = list_photos(request)
     # A new dataset is planned before its folder is made, so that a refusal leaves nothing behind.
     plan = plan_import(request, listing, StoredPhotos(folder)) if is_new else None
-    with sole_writer(folder):
+    with editing(folder):
         if plan and folder.exists(INFO):
             raise SynmorphError(f"Another process has just made a dataset in {folder}. Run this again to add to it.")
         return Importer(plan or plan_import(request, listing, StoredPhotos(folder))).run()

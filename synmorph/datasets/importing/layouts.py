@@ -79,9 +79,9 @@ def _by_person(root: Path, folders: Folders, asserted: bool) -> Listing:
         source = _described(file, [*names[:depth], *names[depth + 1 :]])
         source.identity, source.split = clean_name(names[depth]), _split_of(file, names[:depth])
         listing.sources.append(source)
-    if file := _first_photo(homeless):
+    if stray := _first_photo(homeless):
         advice = f"Arrange photos as {root}/<identity>/<photo>, or under bonafide/ and morph/, or give --table."
-        raise SynmorphError(f"{file} lies in no person's folder. {advice}")
+        raise SynmorphError(f"{stray} lies in no person's folder. {advice}")
     listing.left_out = dict.fromkeys(homeless, "not a photo")
     if not asserted:
         if meaning(root.resolve().name).label == "morph" and meaning(root.resolve().name).layout != "idiap":
@@ -128,8 +128,8 @@ def _by_class(root: Path, folders: Folders, asked: str) -> Listing:
         else:
             listing.sources.append(source := _classed(root, file, names, places))
             below[source] = names[places[0] + 1 :]
-    if file := _first_photo(file for file in unlabelled if file.parent != root):
-        raise SynmorphError(f"{file.parent} holds photos, but its name does not say if they are morphs. {REMEDY}")
+    if stray := _first_photo(file for file in unlabelled if file.parent != root):
+        raise SynmorphError(f"{stray.parent} holds photos, but its name does not say if they are morphs. {REMEDY}")
     listing.left_out |= dict.fromkeys(unlabelled, "in no folder that gives a label")
     _refuse_morph_names({source.file: names for source, names in below.items() if not source.method})
 

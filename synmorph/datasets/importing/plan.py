@@ -44,7 +44,7 @@ class Request:
     def step(self, before: int, images: int) -> Step:
         """Make the recipe's record of this import, which added `images` to the `before` that were imported earlier."""
         given = {name: str(value) if isinstance(value, Path) else value for name, value in vars(self).items()}
-        return Step.model_validate({"action": "import", **given, "before": before, "images": images})
+        return Step.of("import", **given, before=before, images=images)
 
 
 @dataclass(frozen=True)
