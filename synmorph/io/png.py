@@ -1,16 +1,13 @@
 """Encode images as PNG, with the same metadata for both classes, and write and read the synthetic mark."""
 
-import struct
-import zlib
 from enum import StrEnum
 
 import cv2
 
 from synmorph.arrays import Image
+from synmorph.io.uncompressed_png import AFTER_HEADER, chunk, uncompressed_png
 
 _IPTC = "http://cv.iptc.org/newscodes/digitalsourcetype/"
-_AFTER_HEADER = 33  # the signature and the IHDR chunk
-_STORED = (cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
 _XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
     '<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" '
@@ -28,11 +25,12 @@ class SourceType(StrEnum):
 
 def encode_png(image: Image, source_type: SourceType | None, compress: bool = True) -> bytes:
     """Encode an RGB image. Without `compress`, the file's length depends only on the image's size."""
-    png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), () if compress else _STORED)[1].tobytes()
     # OpenCV encodes several times faster than Pillow, so the XMP chunk is added by hand.
-    body = b"iTXt" + b"XML:com.adobe.xmp\0\0\0\0\0" + xmp_packet(source_type)
-    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-    return png[:_AFTER_HEADER] + chunk + png[_AFTER_HEADER:]
+    metadata = b"".join(chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + xmp_packet(source_type)))
+    if not compress:
+        return uncompressed_png(image, metadata)
+    png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].data
+    return b"".join([png[:AFTER_HEADER], metadata, png[AFTER_HEADER:]])
 
 
 def xmp_packet(source_type: SourceType | None) -> bytes:
