@@ -7,11 +7,11 @@ import uuid
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from synmorph.arrays import Floats
+from synmorph.datasets.side_tables import list_files, write_vectors
 from synmorph.errors import SynmorphError
 from synmorph.faces import locator
 from synmorph.io.folder import Folder
@@ -40,29 +40,27 @@ class FeatureCache:
     def read(self, hashes: Collection[str]) -> dict[str, Floats]:
         """Return the vectors that the table holds for the images with these SHA-256 hashes, by hash."""
         wanted, vectors = pa.array(hashes, pa.string()), dict[str, Floats]()
-        for name in self.folder.list(self.table):
-            if name.endswith(".parquet") and not name.startswith(".") and (part := self._read_part(name)):
+        for name in list_files(self.folder, self.table):
+            if part := self._read_part(name):
                 part = part.filter(pc.is_in(part["sha256"].cast(pa.string()), wanted))
                 vectors.update(zip(part["sha256"].to_pylist(), part["vector"].to_numpy(), strict=True))
         return vectors
 
     def write(self, vectors: Mapping[tuple[str, str], Floats]) -> None:
         """Add vectors, by image id and hash, and delete the cached parts that `read` could not use."""
-        ids, hashes = zip(*vectors, strict=True)
-        values = pa.array([np.asarray(vector, np.float32) for vector in vectors.values()], pa.list_(pa.float32()))
-        part = pa.table({"id": ids, "sha256": hashes, "vector": values})
+        by_id, name = {key: vector for (key, _), vector in vectors.items()}, self._current + uuid.uuid4().hex
         with suppress(SynmorphError, OSError):  # a dataset that is shared read-only is still measured
-            self.folder.write_parquet(f"{self.table}/{self._current}{uuid.uuid4().hex}.parquet", part)
+            write_vectors(self.folder, self.table, name, by_id, dict(vectors.keys()))
             while self._useless:
-                self.folder.delete(f"{self.table}/{self._useless.pop()}")
+                self.folder.delete(f"{self.table}/{self._useless.pop()}.parquet")
 
     def _read_part(self, name: str) -> pa.Table | None:
         """Return a part's `sha256` and `vector`, or None if it is outdated or damaged, so that it is computed again."""
         if name.startswith(self._current) or not name.startswith(PREFIX):
             with suppress(SynmorphError, KeyError):
-                part = self.folder.read_parquet(f"{self.table}/{name}")
+                part = self.folder.read_parquet(f"{self.table}/{name}.parquet")
                 if "sha256" not in part.column_names:  # in format 1, only the shard's own rows have the hashes
-                    rows = self.folder.read_parquet(f"parts/{name}")
+                    rows = self.folder.read_parquet(f"parts/{name}.parquet")
                     part = part.append_column("sha256", rows["sha256"].take(pc.index_in(part["id"], rows["id"])))
                 return part.select(["sha256", "vector"])
         if name.startswith(PREFIX):

@@ -133,7 +133,12 @@ class Detector(ABC):
     @property
     @abstractmethod
     def encoding(self) -> str:
-        """The name of the cache of `encode`'s results. It must change whenever they would."""
+        """A name that changes whenever `encode`'s results would. A stored model loads only if it still matches."""
+
+    @property
+    def cache_name(self) -> str:
+        """The name under which `encode`'s results are cached. A user's own may change with any edit of its source."""
+        return f"{self.encoding}-{self.code.sha256[:12]}" if self.code else self.encoding
 
     @property
     def models(self) -> tuple[str, ...]:

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -40,24 +42,9 @@ def rewritten(tiny_dataset, tmp_path):
         folder.mkdir()
         for entry in ("images", "dataset.json"):
             (folder / entry).symlink_to(tiny_dataset / entry)
+        for table in ("landmarks", "embeddings"):
+            shutil.copytree(tiny_dataset / table, folder / table)
         change(Dataset(tiny_dataset).manifest).to_parquet(folder / "manifest.parquet", index=False)
         return folder
 
     return rewrite
-
-
-class RecordingExecutor:
-    """Runs jobs in this process, and notes the name and resource of each."""
-
-    def __init__(self, toolkit):
-        self.toolkit, self.ran = toolkit, []
-
-    def map(self, job, tasks, resource=None):
-        for place, task in enumerate(tasks):
-            self.ran.append((job.__name__, resource))
-            yield place, job(self.toolkit, *task)
-
-
-@pytest.fixture
-def executor(toolkit):
-    return RecordingExecutor(toolkit)

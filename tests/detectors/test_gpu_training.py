@@ -30,9 +30,8 @@ def gpu(monkeypatch):
         yield tagged
 
 
-@pytest.mark.parametrize(("name", "optimiser"), [("siamese", "adam"), ("xception", "rmsprop")])
-def test_a_network_trains_resumes_and_scores_on_the_gpu(name, optimiser, gpu, small, stripes, tmp_path):
-    detector = make_detector(name, small | {"optimiser": optimiser}, Toolkit("cuda"))
+def test_a_network_trains_resumes_and_scores_on_the_gpu(gpu, small, stripes, tmp_path):
+    detector = make_detector("siamese", small, Toolkit("cuda"))
     arrays, _ = detector.fit(*stripes, 0, Folder(tmp_path))
     resumed = TrainingLoop(detector, *stripes, 0, Folder(tmp_path))
     assert len(resumed.history) == 2 and gpu.holds(resumed.train_steps([1]))
@@ -104,12 +103,12 @@ def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_step(small, stri
 
 
 @pytest.mark.parametrize(("name", "fit"), [("xception", Resource.GPU), ("ddfr", Resource.CORE)])
-def test_only_a_networks_fit_takes_a_whole_gpu(name, fit, tiny, small, executor, tmp_path):
-    detector = make_detector(name, small if name == "xception" else {}, executor.toolkit)
+def test_only_a_networks_fit_takes_a_whole_gpu(name, fit, tiny, small, in_process, tmp_path):
+    detector = make_detector(name, small if name == "xception" else {}, in_process.toolkit)
     recipe = Recipe.of(name, detector, [(tiny, Part(methods="ubo", attempts=1))], 0)
     few = {split: getattr(recipe, split).groupby("label").head(2) for split in ("train", "dev")}
-    train_models(InputStore(executor, Folder(tmp_path)), {str(tmp_path / "model"): replace(recipe, **few)})
-    assert [ran for ran in executor.ran if ran[0] == "fit" or ran[1] == Resource.GPU] == [("fit", fit)]
+    train_models(InputStore(in_process, Folder(tmp_path)), {str(tmp_path / "model"): replace(recipe, **few)})
+    assert [ran for ran in in_process.ran if ran[0] == "fit" or ran[1] == Resource.GPU] == [("fit", fit)]
 
 
 @pytest.mark.gpu

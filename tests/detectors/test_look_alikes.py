@@ -66,25 +66,25 @@ def renamed(rows):
     return again.assign(identity="x" + again["identity"], kind="photo", role="enrolment", split="test", parent_a=None)
 
 
-def test_the_guard_knows_a_person_under_another_name(tiny, rewritten, executor):
+def test_the_guard_knows_a_person_under_another_name(tiny, rewritten, in_process):
     training, test = select(tiny, Selection(), False, ["train"]), held_out_images(Dataset(rewritten(renamed)))
     assert check_overlap(training, test, (), "They", "state {}") == {}
     with pytest.raises(SynmorphError, match=r"faces match.*state face\."):
-        check_overlap(training, test, (), "They", "state {}", FaceGuard(executor))
-    assert list(check_overlap(training, test, ["face"], "They", "state {}", FaceGuard(executor))) == ["face"]
+        check_overlap(training, test, (), "They", "state {}", FaceGuard(in_process))
+    assert list(check_overlap(training, test, ["face"], "They", "state {}", FaceGuard(in_process))) == ["face"]
 
 
-def test_one_generated_set_is_not_compared_with_itself_but_an_import_of_it_is(tiny, executor):
+def test_one_generated_set_is_not_compared_with_itself_but_an_import_of_it_is(tiny, in_process):
     training, test = select(tiny, Selection(), False, ["train"]), held_out_images(tiny)
     twin = training.query("type == 'ifgs'").head(1)
     training = training.drop(twin.index)
     test = pd.concat([test, twin.assign(identity=twin["identity"] + "0")])
-    assert FaceGuard(executor).look_alikes(training, test) == 0
+    assert FaceGuard(in_process).look_alikes(training, test) == 0
     imported = (one.assign(type=one["type"].replace(["base", "ifgs"], "photo")) for one in (training, test))
-    assert FaceGuard(executor).look_alikes(*imported) == 1
+    assert FaceGuard(in_process).look_alikes(*imported) == 1
 
 
-def test_train_refuses_look_alikes_unless_they_are_stated(rewritten, run, tmp_path):
+def test_train_refuses_look_alikes_unless_they_are_stated(rewritten, in_process, run, tmp_path):
     settings = ("--set", "data.probes=frpca", "--set", "data.attempts=1", "-o", tmp_path / "model")
 
     def both(rows):

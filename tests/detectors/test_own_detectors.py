@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -288,7 +289,7 @@ class Mine:
 
 
 def test_a_differential_class_trains_on_workers_that_never_saw_its_folder(
-    module, tiny_dataset, faces, toolkit, run, tmp_path, monkeypatch
+    module, cluster, tiny_dataset, faces, toolkit, run, tmp_path, monkeypatch
 ):
     source = LINEAR.replace("size = 32", "size, differential = 32, True").replace("faces.std", "(faces - probes).std")
     for before in ("(self, faces", "self.score(faces", "for faces"):
@@ -299,3 +300,28 @@ def test_a_differential_class_trains_on_workers_that_never_saw_its_folder(
     monkeypatch.setenv(TRUST_DETECTOR, name)
     trained, untrained = (scores(model, toolkit, faces[1:], faces[0]) for model in (tmp_path / "model", name))
     assert not np.allclose(trained, untrained, atol=1e-3)
+
+
+def test_a_subclass_of_detector_is_taken_as_it_is_and_its_cache_follows_its_source(module, faces, toolkit):
+    source = """
+import numpy as np
+from synmorph.detectors.detector import Detector
+from synmorph.io.settings import Section
+
+class Mine(Detector):
+    Settings, differential, learns, encoding = Section, False, False, "height"
+    prepare = lambda self, image, probe: np.array([len(image.image)])
+    embed = lambda self, inputs: inputs
+    decide = lambda self, vectors: vectors[:, 0] / 2048
+"""
+    name, edited = module(source), module(source + "# edited")
+    assert scores(name, toolkit, faces[:1]) == [len(faces[0].image) / 2048]
+    assert len({make_detector(one, {}, toolkit).cache_name for one in (name, name, edited)}) == 2
+
+
+def test_the_example_in_the_docs_trains(module, stripes, toolkit, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "own-detectors.md").read_text()
+    name = module(page.split("```python\n")[1].split("```")[0] + "Mine = Detector")
+    detector = make_detector(name, {"images": 8, "batch": 4, "size": 32}, toolkit)
+    trained, initial = detector.fit(*stripes, 0, Folder(tmp_path))[0], detector.initial_arrays()
+    assert not np.array_equal(trained["module::network.fc.weight"], initial["module::network.fc.weight"])

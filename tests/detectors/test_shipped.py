@@ -55,7 +55,7 @@ def test_simulation_follows_its_seed_and_leaves_its_sources_alone(toolkit, portr
     assert np.array_equal(one, again) and not np.array_equal(one, other) and np.array_equal(first.image, before)
 
 
-def test_both_retrain_and_fused_keeps_its_own_copy(tiny_dataset, portraits, tmp_path):
+def test_both_retrain_and_fused_keeps_its_own_copy(tiny_dataset, in_process, portraits, tmp_path):
     single, differential = tmp_path / "single", tmp_path / "differential"
     info = synmorph.train(tiny_dataset, single, detector="texture", settings={"images": 160, "data.methods": "ubo"})
     assert info.training["dev"]["auc"] > 0.55

@@ -8,13 +8,15 @@ from synmorph.api.scoring import score
 from synmorph.api.training import train
 from synmorph.detectors.model import read_model_info
 from synmorph.errors import SynmorphError
+from tests.conftest import tasks_in_process
 
 
 @pytest.fixture(scope="module")
-def swept(tiny_dataset, small, tmp_path_factory):
+def swept(tiny_dataset, small, toolkit, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "swept"
-    settings = small | {"optimiser": "sgd", "learning_rate": [1e-3, 1e-2, 1e30]}
-    train(tiny_dataset, folder, detector="xception", settings=settings)
+    settings = small | {"optimiser": "sgd", "learning_rate": [1e-3, 1e-2, 1e30], "data.methods": "ubo"}
+    with tasks_in_process(toolkit):
+        train(tiny_dataset, folder, detector="xception", settings=settings)
     return folder, settings
 
 
@@ -47,7 +49,7 @@ def test_a_new_process_gives_the_same_scores_and_starts_no_ray(swept, tiny, tiny
     assert not has_ray
 
 
-def test_ddfr_trains_from_the_command(tiny, tiny_dataset, run, tmp_path):
+def test_ddfr_trains_from_the_command(tiny, tiny_dataset, in_process, run, tmp_path):
     trained = run("train", tiny_dataset, "--detector", "ddfr", "--methods", "ubo", "-o", tmp_path / "m", "--json").json
     assert {row["type"] for row in trained["training"]["data"]} == {"base", "ifgs", "ubo"}
     assert {row["split"] for row in trained["training"]["data"]} == {"train", "dev"}
@@ -57,7 +59,7 @@ def test_ddfr_trains_from_the_command(tiny, tiny_dataset, run, tmp_path):
     assert [one["is_morph"] for one in results] == [False, True]
 
 
-def test_a_dataset_with_no_room_for_a_cache_still_trains(rewritten, small, tmp_path):
+def test_a_dataset_with_no_room_for_a_cache_still_trains(rewritten, small, in_process, tmp_path):
     folder = rewritten(lambda rows: rows.query("(kind in ['base', 'ifgs'] or method == 'ubo') and split != 'test'"))
     (folder / "cache").write_text("a file in the way")
     assert train(folder, tmp_path / "model", detector="siamese", settings=small).detector == "siamese"
@@ -78,7 +80,9 @@ def test_a_dataset_that_cannot_train_says_what_it_lacks(keep, detector, message,
     assert not (tmp_path / "model").exists()
 
 
-def test_people_tested_in_one_dataset_cannot_be_trained_on_in_another(tiny_dataset, rewritten, run, tmp_path):
+def test_people_tested_in_one_dataset_cannot_be_trained_on_in_another(
+    tiny_dataset, rewritten, in_process, run, tmp_path
+):
     swapped = rewritten(lambda rows: rows.assign(split=rows["split"].replace({"dev": "test", "test": "dev"})))
     command = ("train", tiny_dataset, swapped, "--detector", "distance", "-o", tmp_path / "model")
     assert "--set overlap=identity,parent,image" in run(*command).stderr

@@ -53,6 +53,11 @@ class ExternalDetector(Detector):
         kind = "crops" if self.settings.crop == "aligned" else f"{self.settings.crop}-crops"
         return f"{'paired-' if self.differential else ''}{kind}-{self.settings.size}-{self.settings.zoom:g}"
 
+    @property
+    def cache_name(self) -> str:
+        """The crops are synmorph's own, so all detectors that take the same ones share them."""
+        return self.encoding
+
     def prepare(self, image: FaceImage, probe: FaceImage | None) -> np.ndarray:
         if self.differential:
             return np.stack([self.crop(image), self.crop(require_probe(probe))])

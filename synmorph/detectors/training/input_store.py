@@ -32,26 +32,26 @@ class InputStore:
 
     def __init__(self, executor: Executor, fallback: Folder) -> None:
         self.executor, self.fallback = executor, fallback
-        self._places: dict[str, dict[str, Place]] = defaultdict(dict)  # by encoding and trial key
-        self._embeddings: dict[str, dict[str, Floats]] = defaultdict(dict)  # by encoding and image hash
+        self._places: dict[str, dict[str, Place]] = defaultdict(dict)  # by cache name and trial key
+        self._embeddings: dict[str, dict[str, Floats]] = defaultdict(dict)  # by cache name and image hash
 
     def gather(self, wanted: Sequence[tuple[Detector, pd.DataFrame]]) -> None:
-        """Compute the inputs that are not cached. Detectors with the same encoding share the work.
+        """Compute the inputs that are not cached. Detectors with the same cache share the work.
 
         An image that is missing or has changed raises `DamagedDataset`, even if its inputs are cached.
         """
-        for encoding, detector in {detector.encoding: detector for detector, _ in wanted}.items():
-            every = pd.concat([trials for other, trials in wanted if other.encoding == encoding])
+        for name, detector in {detector.cache_name: detector for detector, _ in wanted}.items():
+            every = pd.concat([trials for other, trials in wanted if other.cache_name == name])
             for location, trials in every.drop_duplicates("key").groupby("dataset", sort=False):
                 (self._embed if _from_side_tables(detector) else self._encode)(detector, Folder(location), trials)
 
     def take(self, detector: Detector, trials: pd.DataFrame) -> tuple[Inputs, NDArray[np.bool_]]:
         """Return the inputs of the trials whose faces were acquired, and a mask that says which trials those are."""
         if not _from_side_tables(detector):
-            places = [self._places[detector.encoding].get(key) for key in trials["key"]]
+            places = [self._places[detector.cache_name].get(key) for key in trials["key"]]
             usable = [place if place and place.row >= 0 else None for place in places]
             return Mapped(list(filter(None, usable))), np.array([bool(place) for place in usable], bool)
-        known, hashes = self._embeddings[detector.encoding], trials[["image_sha256", "probe_sha256"]]
+        known, hashes = self._embeddings[detector.cache_name], trials[["image_sha256", "probe_sha256"]]
         acquired = hashes.isin(list(known)).all(axis=1).to_numpy()
         codes, images = pd.factorize(hashes[acquired].to_numpy().ravel())
         return Paired(np.array([known[image] for image in images]), codes.reshape(-1, 2)), acquired
@@ -70,11 +70,11 @@ class InputStore:
         images, recogniser = images_of(trials), detector.settings.recogniser
         hashes = dict(zip(images["id"], images["sha256"], strict=True))
         found = gather_features(self.executor, folder, images, [embedding(recogniser)], detector.toolkit)[0][recogniser]
-        self._embeddings[detector.encoding] |= {hashes[key]: vector for key, vector in found.items()}
+        self._embeddings[detector.cache_name] |= {hashes[key]: vector for key, vector in found.items()}
 
     def _encode(self, detector: Detector, folder: Folder, trials: pd.DataFrame) -> None:
-        places = self._places[detector.encoding]
-        places |= read_places(self.fallback, detector.encoding) | read_places(folder, detector.encoding)
+        places = self._places[detector.cache_name]
+        places |= read_places(self.fallback, detector.cache_name) | read_places(folder, detector.cache_name)
         cached = trials["key"].isin(list(places))
         require_intact(self.executor, folder, images_of(trials[cached]))
         if (lacking := trials[~cached]).empty:
@@ -87,7 +87,7 @@ class InputStore:
         with progress("Preparing trials", len(todo)) as advance:
             for place, _ in self.executor.map(jobs.encode, tasks, detector.resources.encode):
                 advance(len(parts[place]))
-        places |= read_places(cache, detector.encoding)
+        places |= read_places(cache, detector.cache_name)
 
     def _writable(self, folder: Folder) -> Folder:
         try:

@@ -1,6 +1,6 @@
 """The cache of detectors' inputs, which are computed once and kept as arrays that training maps into memory.
 
-A part is `cache/<encoding>-<version>/<name>.npy`, with a row for each trial, and then `<name>.json`, which maps the
+A part is `cache/<name>-<version>/<hash>.npy`, with a row for each trial, and then `<hash>.json`, which maps the
 trials' keys to their rows, or to -1 for a failure to acquire. A trial's key is made of its files' hashes.
 """
 
@@ -21,8 +21,9 @@ from synmorph.arrays import Floats
 from synmorph.datasets.feature_cache import cache_version
 from synmorph.datasets.integrity import read_checked_image
 from synmorph.detectors.detector import Detector, Rows
-from synmorph.errors import FailureToAcquire
+from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces.face import Face, FaceImage
+from synmorph.io.files import write_file
 from synmorph.io.folder import Folder
 
 CACHE = "cache"
@@ -77,15 +78,14 @@ class Paired:
         return self.embeddings[self.pairs[rows]]
 
 
-def read_places(cache: Folder, encoding: str) -> dict[str, Place]:
-    """Return each cached trial's place, by its key. A part whose array was deleted counts as never made."""
-    names = set(cache.list(subfolder := _subfolder(encoding)))
-    whole = sorted(name[:-5] for name in names if name.endswith(".json") and f"{name[:-5]}.npy" in names)
-    return {
-        key: Place(cache.location, f"{stem}.npy", row)
-        for stem in (f"{subfolder}/{name}" for name in whole)
-        for key, row in json.loads(cache.read(f"{stem}.json")).items()
-    }
+def read_places(cache: Folder, name: str) -> dict[str, Place]:
+    """Return each cached trial's place, by its key. A part that is incomplete counts as never made."""
+    files, places = set(cache.list(subfolder := _subfolder(name))), {}
+    for stem in sorted(file.removesuffix(".json") for file in files if file.endswith(".json")):
+        with suppress(ValueError):
+            rows = json.loads(cache.read(f"{subfolder}/{stem}.json")) if f"{stem}.npy" in files else {}
+            places |= {key: Place(cache.location, f"{subfolder}/{stem}.npy", row) for key, row in rows.items()}
+    return places
 
 
 def write_part(detector: Detector, dataset: Folder, cache: Folder, trials: Mapping[str, Sequence[Located]]) -> None:
@@ -97,24 +97,27 @@ def write_part(detector: Detector, dataset: Folder, cache: Folder, trials: Mappi
             prepared.append(detector.prepare(image.read(dataset), probe[0].read(dataset) if probe else None))
             rows[key] = len(prepared) - 1
     np.save(array := io.BytesIO(), detector.encode(prepared) if prepared else np.empty(0))
-    stem = f"{_subfolder(detector.encoding)}/{hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:24]}"
+    stem = f"{_subfolder(detector.cache_name)}/{hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:24]}"
     cache.write(f"{stem}.npy", array.getvalue())
     cache.write(f"{stem}.json", json.dumps(rows).encode())
 
 
-def _subfolder(encoding: str) -> str:
-    return f"{CACHE}/{encoding}-{cache_version()}"
+def _subfolder(name: str) -> str:
+    return f"{CACHE}/{name}-{cache_version()}"
 
 
 @functools.lru_cache(OPEN_PARTS)
 def _open(location: str, file: str) -> np.ndarray:
-    folder = Folder(location)
-    if folder.is_local:
-        return np.load(Path(location, file), mmap_mode="r")
-    copy = Path(_downloads().name, hashlib.sha256(f"{location}/{file}".encode()).hexdigest())
-    if not copy.exists():
-        copy.write_bytes(folder.read(file))
-    return np.load(copy, mmap_mode="r")
+    """Map a part into memory. One on object storage is downloaded first."""
+    folder, path = Folder(location), Path(location, file)
+    if not folder.is_local:
+        path = Path(_downloads().name, hashlib.sha256(f"{location}/{file}".encode()).hexdigest())
+        if not path.exists():
+            write_file(path, folder.read(file))  # it appears whole, since a loader's threads may ask at once
+    try:
+        return np.load(path, mmap_mode="r")
+    except (ValueError, EOFError) as error:
+        raise SynmorphError(f"{folder}/{file} is damaged. Delete {folder / CACHE}, and it is made again.") from error
 
 
 @functools.cache
