@@ -22,9 +22,7 @@ def select_rows(dataset: Dataset, layout: Format, split: str | None, query: str 
     asked = _passing(dataset.split(split), query) if query else dataset.split(split)
     rows = asked[layout.admits(dataset.manifest)[asked.index]]
     if len(rows) < len(asked):
-        say(
-            f"{len(asked) - len(rows):,} probes and controls have no place in the {layout.name} layout."
-        )
+        say(f"{len(asked) - len(rows):,} probes and controls have no place in the {layout.name} layout.")
     if rows.empty:
         raise SynmorphError(f"No image of {dataset.folder} is left to export. Check --query and --split.")
     for column, known in (("split", SPLITS), ("label", CLASSES)):
