@@ -10,8 +10,7 @@ from synmorph.datasets.manifest import is_among
 from synmorph.datasets.pair_table import PairTable, Parent
 from synmorph.identities.pairs import draw_parents, pair_up
 from synmorph.identities.subject import Subject
-from synmorph.pipeline.stage import digest, settings_under
-from synmorph.pipeline.stages.mated import HAS_IFGS
+from synmorph.pipeline.stage import HAS_IFGS, digest, settings_under
 from synmorph.pipeline.workspace import Workspace
 from synmorph.runtime.progress import say
 

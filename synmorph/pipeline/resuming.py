@@ -15,7 +15,7 @@ from synmorph.io.settings import merge, validate
 from synmorph.pipeline.order import stages_of
 from synmorph.pipeline.pairing import MORPH
 from synmorph.pipeline.plan import required_models
-from synmorph.pipeline.stages.mated import HAS_IFGS
+from synmorph.pipeline.stage import HAS_IFGS
 from synmorph.pipeline.stages.people import BASE
 from synmorph.weights import store
 

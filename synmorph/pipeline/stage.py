@@ -15,6 +15,9 @@ from synmorph.pipeline.workspace import Workspace
 from synmorph.runtime.executor import Resource
 from synmorph.runtime.progress import progress
 
+HAS_IFGS = "whether mated.kinds has ifgs"
+"""IFGS images that came after the morphs and controls would be the only enrolment images that none was made from."""
+
 Wait = Callable[[], None]
 
 

@@ -11,13 +11,10 @@ from synmorph.identities.controls import make_controls
 from synmorph.identities.mated import render_mated
 from synmorph.identities.settings import MatedKind
 from synmorph.pipeline.parents import read_row
-from synmorph.pipeline.stage import PlannedShard, ShardedStage, settings_under
+from synmorph.pipeline.stage import HAS_IFGS, PlannedShard, ShardedStage, settings_under
 from synmorph.pipeline.workspace import Workspace
 from synmorph.runtime.executor import Resource
 from synmorph.toolkit import Toolkit
-
-HAS_IFGS = "whether mated.kinds has ifgs"
-"""IFGS images that came after the morphs and controls would be the only enrolment images that none was made from."""
 
 
 class MatedSamples(ShardedStage):
