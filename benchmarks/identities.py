@@ -1,4 +1,4 @@
-"""How distinct 500 identities are, and what the last 50 of them cost.
+"""Measure how distinct 500 identities are, and what the last 50 of them cost.
 
 python -m benchmarks.identities NEW_FOLDER [--identities 500]
 
@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import safetensors.numpy
 import typer
 
 import synmorph
 from benchmarks.bench import CONFIG, seconds
-from synmorph.identities.rounds import JOURNAL
+from synmorph.identities.journal import admitted_so_far
+from synmorph.io.folder import Folder
 from synmorph.recognition.operating_points import read_thresholds
 from synmorph.recognition.protocol import distance_matrix
 from synmorph.runtime.devices import dedicate_process
@@ -33,11 +33,11 @@ def main(out: Path, identities: int = 500) -> None:
         return [seconds(lambda: generator.render(np.zeros((1, 512)), [0])) for _ in range(40)]
 
     def watch() -> None:
-        """After each round: the identities that it admitted, and the worker's seconds so far."""
+        """Whenever the number of identities rises, note it with the worker's seconds so far."""
         while not over.wait(0.1):
-            if (entry := out / JOURNAL / f"{len(marks):06d}.safetensors").exists():
+            if (admitted := admitted_so_far(Folder(out))) > (marks[-1][0] if marks else 0):
                 [worker] = (p for p in psutil.Process().children(True) if p.name().startswith("ray::Worker"))
-                marks.append((len(safetensors.numpy.load_file(entry)["admitted"]), sum(worker.cpu_times()[:2])))
+                marks.append((admitted, sum(worker.cpu_times()[:2])))
 
     before = time_renders()
     threading.Thread(target=watch, daemon=True).start()
@@ -47,7 +47,7 @@ def main(out: Path, identities: int = 500) -> None:
     over.set()
     render = np.median(before + time_renders())
     print(f"A render takes {1000 * render:.0f} ms.")
-    admitted, spent = np.cumsum([mark[0] for mark in marks]), [mark[1] for mark in marks]
+    admitted, spent = zip(*marks, strict=True)
     for end in (*range(2 * LAST, admitted[-1] - LAST, 2 * LAST), admitted[-1]):
         each = np.diff(np.interp([end - LAST, end], admitted, spent))[0] / LAST
         print(f"Identities {end - LAST} to {end}: {each:.2f} s each, or {each / render:.1f} renders.")

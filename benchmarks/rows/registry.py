@@ -1,26 +1,22 @@
-"""Admission to the registry, journal included, against a NumPy product for each candidate that keeps nothing."""
-
-import itertools
-import tempfile
+"""Time admission to the registry against a NumPy product for each candidate."""
 
 import numpy as np
 
 from benchmarks.bench import Bench, Result, in_turns
-from synmorph.identities.registry import IdentityRegistry
-from synmorph.io.folder import Folder
+from synmorph.identities.registry import Applicant, IdentityRegistry
 from synmorph.recognition.protocol import unit
 
 ROUND, TURNS, MIN_DISTANCE = 256, 3, 0.45
 
 
 def registry(bench: Bench) -> list[Result]:
-    return [Result(f"Registry admission at {size:,}", "ms", *_race(bench, size)) for size in (2350, 1_000_000)]
+    return [Result(f"Registry admission at {size:,}", "ms", *_race(size)) for size in (2350, 1_000_000)]
 
 
-def _race(bench: Bench, size: int) -> list[float]:
+def _race(size: int) -> list[float]:
     vectors = unit(np.random.default_rng(0).standard_normal((size + (1 + TURNS) * ROUND, 128), np.float32))
     rounds = np.split(vectors[size:].copy(), 1 + TURNS)
-    held, theirs, numbers = size, iter(rounds), itertools.count()
+    held, theirs = size, iter(rounds)
 
     def baseline() -> None:
         nonlocal held
@@ -29,6 +25,6 @@ def _race(bench: Bench, size: int) -> list[float]:
                 vectors[held] = candidate
                 held += 1
 
-    with tempfile.TemporaryDirectory(dir=bench.work) as scratch:
-        ours = IdentityRegistry(Folder(scratch), "journal", MIN_DISTANCE, {"all": len(vectors)}, vectors[:size])
-        return in_turns(baseline, lambda: ours.admit(n := next(numbers), rounds[n], ["all"] * ROUND), TURNS, ROUND)
+    ours, applicants = IdentityRegistry(MIN_DISTANCE), iter([[Applicant(one, "any") for one in r] for r in rounds])
+    ours.extend(0, vectors[:size])
+    return in_turns(baseline, lambda: ours.admit(ours.size, next(applicants), {"any": ROUND}), TURNS, ROUND)

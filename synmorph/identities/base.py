@@ -1,4 +1,4 @@
-"""Base samples (SynMorph 3.1): candidates for an identity, neutralised and checked as passport photos."""
+"""Draw candidates for an identity, neutralise them, and check them as passport photos (SynMorph 3.1)."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synmorph.arrays import Floats
+from synmorph.arrays import Floats, Image
 from synmorph.datasets.manifest import ManifestRow
-from synmorph.identities.inspection import POSE, Sample, inspect, passport_fault
+from synmorph.identities.inspection import POSE, Sample, inspect, passport_fault, render_samples
 from synmorph.identities.separation import KnownFaces, UnreachableDiversity
 from synmorph.identities.settings import Identities, Passport
 from synmorph.runtime.seeds import derive_rng, derive_seed
@@ -17,14 +17,14 @@ from synmorph.toolkit import FaceModels, Models
 GENDERS = {"female": -1, "male": 1}
 GENDER_MARGIN = 0.35  # nearer to the boundary than this, the direction's label is often wrong
 MAX_MINOR = 0.1
-"""The limit along the direction that tells minors (1) from adults (0). Age alone lets a grey-haired child through."""
+"""The highest `minor` score allowed, where a child has 1. A limit on age alone lets a grey-haired child through."""
 DRAWS = 64  # a latent costs a thousandth of a render, so age and gender are screened before rendering
 MAX_DRAWS = 100 * DRAWS
-NO_LATENT = "no latent of that age and gender"
+NO_LATENT, STEERED = "base: no latent of that age and gender", "base: steered"
 
 
 class Candidate(NamedTuple):
-    """The seed, the gender and the number decide its face."""
+    """A person who may become an identity. The build's seed, the gender and the number decide their first face."""
 
     gender: str
     number: int
@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class BaseSampler:
-    """Everything that decides a candidate's image, apart from the identities that it must keep away from."""
+    """It holds all that decides a candidate's image, apart from the identities that they must keep away from."""
 
     seed: int = 0
     named: Models = Models()  # noqa: RUF009 (settings are frozen)
@@ -60,32 +60,66 @@ class BaseSampler:
     def noise_seed(self, candidate: Candidate) -> int:
         return derive_seed(self.seed, "base noise", *candidate)
 
-    def sample(
-        self, models: FaceModels, candidate: Candidate, known: KnownFaces | None, rejections: Counter[str]
-    ) -> Sample | None:
-        """Render the candidate, steering it if need be. If it fails a check, count the reason and return None."""
-        from synmorph.identities.steering import steer  # a driver never waits for torch
+    def render(self, models: FaceModels, candidate: Candidate, latent: Floats) -> Image:
+        """Return the image that this latent gives with the candidate's noise."""
+        return render_samples(models, latent[None], [self.noise_seed(candidate)])[0]
 
-        latent, seed = self.neutral_latent(models, candidate), self.noise_seed(candidate)
-        if latent is None:
-            rejections[f"base: {NO_LATENT}"] += 1
+    def sample(self, models: FaceModels, candidate: Candidate, rejections: Counter[str]) -> Sample | None:
+        """Render the candidate for the first time. If the face fails a check, count the reason and return None."""
+        if (latent := self.neutral_latent(models, candidate)) is None:
+            rejections[NO_LATENT] += 1
             return None
-        for moves_left in reversed(range(1 + self.settings.steering)):
-            [sample] = inspect(models, latent[None], [seed])
+        return self._checked(models, candidate, latent, None, 0, rejections)
+
+    def move_away(
+        self,
+        models: FaceModels,
+        candidate: Candidate,
+        sample: Sample,
+        known: KnownFaces,
+        moves: int,
+        rejections: Counter[str],
+    ) -> Sample | None:
+        """Steer a sample away from the `known` faces, and check it again. It has been steered `moves` times before."""
+        latent = self._steer(models, candidate, sample, known, rejections)
+        return self._checked(models, candidate, latent, known, moves + 1, rejections)
+
+    def _checked(
+        self,
+        models: FaceModels,
+        candidate: Candidate,
+        latent: Floats,
+        known: KnownFaces | None,
+        moves: int,
+        rejections: Counter[str],
+    ) -> Sample | None:
+        """Render the latent and check the face. One that is turned is steered again, while it has moves left."""
+        while True:
+            [sample] = inspect(models, latent[None], [self.noise_seed(candidate)])
             if isinstance(sample, str):
                 fault: str | None = sample
                 break
-            fault = passport_fault(self.passport, models.pose, sample.image, sample.face)
-            too_close = known is not None and not known.has_room_for(sample.embedding)
-            if moves_left and (fault == POSE or (too_close and not fault)):
-                rejections["base: steered"] += 1
-                latent = steer(models, sample, seed, self.passport.max_angle, known if too_close else None)
-            elif fault:
-                break
-            else:
+            if not (fault := passport_fault(self.passport, models.pose, sample.image, sample.face)):
                 return sample
+            if fault != POSE or moves >= self.settings.steering:
+                break
+            too_close = known and not known.has_room_for(sample.embedding)
+            latent, moves = self._steer(models, candidate, sample, known if too_close else None, rejections), moves + 1
         rejections[f"base: {fault}"] += 1
         return None
+
+    def _steer(
+        self,
+        models: FaceModels,
+        candidate: Candidate,
+        sample: Sample,
+        known: KnownFaces | None,
+        rejections: Counter[str],
+    ) -> Floats:
+        from synmorph.identities.steering import steer  # a driver never waits for torch
+
+        rejections[STEERED] += 1
+        return steer(models, sample, self.noise_seed(candidate), self.passport.max_angle, known)
 
     def neutral_latent(self, models: FaceModels, candidate: Candidate) -> Floats | None:
         """Find an adult of the candidate's gender, and edit them to face the camera, evenly lit and not smiling."""

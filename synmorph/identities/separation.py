@@ -1,4 +1,4 @@
-"""How far apart identities must be."""
+"""Decide how far apart identities must be."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class UnreachableDiversity(SynmorphError):
 
 @dataclass(frozen=True)
 class KnownFaces:
-    """The faces that a candidate must keep its distance from."""
+    """The nearest of the faces that a candidate must keep away from."""
 
     embeddings: Floats
     """Each has unit length."""

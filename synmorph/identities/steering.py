@@ -1,7 +1,7 @@
 """Move a candidate into a gap between the identities so far, so that few renders are wasted as a set fills up.
 
-As in Synthetics DisCo (Geissbuhler et al., ICML 2025), identities repel by gradients through the generator. Here only
-the newcomer moves, and only until it has room.
+As in Synthetics DisCo (Geissbuhler et al., ICML 2025), identities repel each other by gradients through the generator.
+Here only the candidate moves, and only until it is far enough from its neighbours.
 """
 
 import functools
@@ -24,7 +24,7 @@ from synmorph.toolkit import FaceModels
 STEPS = 4
 LONGEST_STEP = 2.5  # in the metric of `_step_covariance`
 SOFTNESS = 0.03  # neighbours this much less similar than the nearest push 1/e as hard
-MARGIN = 0.025  # of similarity, since a sketch promises more than its render keeps. More blurs the face.
+MARGIN = 0.025  # extra distance, since the full render ends up nearer than its sketch. More would blur the face.
 
 
 def steer(models: FaceModels, sample: Sample, seed: int, max_angle: float, known: KnownFaces | None) -> Floats:
@@ -61,17 +61,17 @@ def _repel(models: FaceModels, sample: Sample, seed: int, known: KnownFaces) -> 
 
 
 def _exposed_like(image: Tensor, reference: Tensor) -> Tensor:
-    """A washed-out face resembles nobody. Undoing any change of exposure takes away the reward for it."""
+    """Give the image the reference's exposure. Otherwise steering would wash the face out, which lowers similarity."""
     (spread, mean), (wanted_spread, wanted_mean) = (torch.std_mean(x, (2, 3), keepdim=True) for x in (image, reference))
     return (image - mean) / spread * wanted_spread + wanted_mean
 
 
 @functools.lru_cache(1)
 def _step_covariance(models: FaceModels) -> Tensor:
-    """Say how latents vary among faces with the same attributes. Steps follow this matrix, and so stay among faces."""
+    """Return how latents vary among faces with the same attributes. Steps that follow it give plausible faces."""
     generator, normals = models.generator, models.directions.normals
     variances, axes = np.linalg.eigh(np.cov(generator.sample(derive_rng("freedom"), 4096).T))
-    # Its square root: the largest components change the photo's focus and light as much as the person.
+    # The square root damps the largest components, which change the photo's focus and light as much as the person.
     covariance = axes * np.sqrt(variances.clip(0)) @ axes.T
     spread = covariance @ normals.T
     return generator.tensor(covariance - spread @ np.linalg.pinv(normals @ spread) @ spread.T)

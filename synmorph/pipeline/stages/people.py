@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow.compute as pc
@@ -14,7 +15,8 @@ from synmorph.datasets.splits import assign_splits, gender_quotas
 from synmorph.errors import SynmorphError
 from synmorph.identities.avoided import avoided_embeddings
 from synmorph.identities.base import Candidate
-from synmorph.identities.rounds import CANDIDATES, choose_identities
+from synmorph.identities.journal import CANDIDATES
+from synmorph.identities.rounds import choose_identities
 from synmorph.identities.separation import least_distance
 from synmorph.identities.subject import Subject
 from synmorph.pipeline.stage import Stage, Wait, settings_under
@@ -77,11 +79,12 @@ class Bases(Stage):
         return cohorts
 
     def _first_numbers(self, work: Workspace) -> Counter[str]:
-        """No number is used twice. The ledger still lists the generated people who were removed."""
+        """Return the first unused number of each gender. Those of people who were removed stay used."""
+        removed = (step.get("identities", []) for step in work.info.steps if step.action == "remove")
+        stored = (key.removesuffix("-base") for _, ids in work.contents.shards(BASE) for key in ids)
         first = Counter[str]()
-        for _, ids in work.contents.shards(BASE):
-            for gender, number in (Candidate.of(key.removesuffix("-base")) for key in ids):
-                first[gender] = max(first[gender], number + 1)
+        for gender, number in map(Candidate.of, chain(stored, *removed)):
+            first[gender] = max(first[gender], number + 1)
         return first
 
 
