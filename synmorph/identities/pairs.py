@@ -1,8 +1,9 @@
-"""Who is morphed with whom (SynMorph 3.3): look-alikes of one gender and one split."""
+"""Choose who is morphed with whom. Partners look alike, and share a gender and a split (SynMorph 3.3)."""
 
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from synmorph.datasets.manifest import SPLITS
 from synmorph.errors import SynmorphError
 from synmorph.identities.settings import Pairs
 from synmorph.identities.subject import Subject
-from synmorph.recognition.protocol import distance, distance_matrix
+from synmorph.recognition.protocol import distance, unit
 from synmorph.runtime.progress import say
 from synmorph.runtime.seeds import derive_seed
 
 Pair = tuple[Subject, Subject]
-BLOCK = 1024  # rows of the distance matrix held at once
+BLOCK = 4096  # subjects who are searched for at once
+SPARE = 4  # further neighbours to fetch: the subject, and any that float32 puts in the wrong order
 
 
 def pair_count(subjects: int, per_subject: int | None) -> int:
@@ -36,11 +38,14 @@ def nearest_pairs(embeddings: Floats, per_subject: int | None, settled: int = 0)
     """
     every = math.comb(len(embeddings), 2) - math.comb(settled, 2)
     wanted = every if per_subject is None else min(every, (len(embeddings) - settled) * per_subject)
-    # This is nearly always deep enough, but a look-alike of many can use up its whole list.
-    depth = 4 * per_subject if per_subject else len(embeddings)
-    while len(pairs := _claim(_rankings(embeddings, depth, settled), wanted, settled)) < wanted:
-        depth *= 2
-    return pairs
+    rankings = _rankings(embeddings, 4 * per_subject if per_subject else len(embeddings), settled)
+    pairs: dict[tuple[int, int], None] = {}
+    while len(pairs) < wanted:
+        for subject, partners in enumerate(rankings, settled):
+            free = (p for p in partners if (subject, p) not in pairs and (p, subject) not in pairs)
+            if len(pairs) < wanted and (partner := next(free, None)) is not None:
+                pairs[subject, partner] = None
+    return list(pairs)
 
 
 def pair_up(cohort: Sequence[Subject], settings: Pairs, seed: int, earlier: Sequence[Subject] = ()) -> list[Pair]:
@@ -98,29 +103,35 @@ def _listed(cohort: Sequence[Subject], earlier: Sequence[Subject], names: Sequen
     return pairs
 
 
-def _rankings(embeddings: Floats, depth: int, settled: int) -> list[list[int]]:
-    """Return the nearest others of each subject who claims, nearest first."""
-    depth = min(depth, len(embeddings) - 1)
-    vectors, rankings = embeddings.astype(np.float64), []
+def _rankings(embeddings: Floats, depth: int, settled: int) -> list[Iterator[int]]:
+    """Return, for each subject who claims, an iterator over all the others with the nearest first.
+
+    Only the first `depth` are found at once. That is nearly always enough, unless a subject looks like many others.
+    """
+    vectors = unit(embeddings.astype(np.float64))
+
+    def everyone(subject: int) -> Iterator[int]:
+        order = np.argsort(1 - vectors @ vectors[subject], kind="stable")
+        yield from map(int, order[order != subject])
+
+    claimants = range(settled, len(vectors))
+    if depth + SPARE >= len(vectors):
+        return [everyone(subject) for subject in claimants]
+    return [
+        itertools.chain(nearest, everyone(subject))  # the partners that come again are already taken by then
+        for subject, nearest in zip(claimants, _nearest(vectors, depth, settled), strict=True)
+    ]
+
+
+def _nearest(vectors: Floats, depth: int, settled: int) -> Iterator[list[int]]:
+    """FAISS finds each claimant's nearest others, and they are put in order in float64, which rounding cannot sway."""
+    from synmorph.identities.registry import exact_index  # planning a build imports this module, and needs no FAISS
+
+    index = exact_index(vectors.shape[1])
+    index.add(vectors.astype(np.float32))
     for start in range(settled, len(vectors), BLOCK):
-        distances = distance_matrix(vectors[start : start + BLOCK], vectors)
-        np.fill_diagonal(distances[:, start:], np.inf)
-        near = np.sort(np.argpartition(distances, depth, axis=1)[:, :depth], axis=1)
-        order = np.argsort(np.take_along_axis(distances, near, axis=1), axis=1, kind="stable")
-        rankings += np.take_along_axis(near, order, axis=1).tolist()
-    return rankings
-
-
-def _claim(rankings: list[list[int]], wanted: int, settled: int) -> list[tuple[int, int]]:
-    """Return the pairs, which are fewer than `wanted` if a ranking that was cut short runs out."""
-    complete = len(rankings[0]) == settled + len(rankings) - 1
-    choices = [iter(ranking) for ranking in rankings]
-    pairs: dict[tuple[int, int], None] = {}
-    while len(pairs) < wanted:
-        for subject, partners in enumerate(choices, settled):
-            free = (p for p in partners if (subject, p) not in pairs and (p, subject) not in pairs)
-            if (partner := next(free, None)) is not None and len(pairs) < wanted:
-                pairs[subject, partner] = None
-            elif partner is None and not complete:
-                return list(pairs)
-    return list(pairs)
+        block = vectors[start : start + BLOCK]
+        near = np.sort(index.search(block.astype(np.float32), depth + SPARE)[1], axis=1)
+        distances = 1 - np.array([vectors[places] @ own for places, own in zip(near, block, strict=True)])
+        distances[near == np.arange(start, start + len(block))[:, None]] = np.inf
+        yield from np.take_along_axis(near, np.argsort(distances, axis=1, kind="stable")[:, :depth], axis=1).tolist()

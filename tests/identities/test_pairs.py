@@ -46,3 +46,22 @@ def test_splits_hold_everyone_and_nobody_alone_in_dev_or_test(count, dev, test):
     sizes, people = split_sizes(count, dev, test), [str(number) for number in range(count)]
     assert sum(sizes.values()) == count and min(sizes.values()) >= 0 and 1 not in (sizes["dev"], sizes["test"])
     assert assign_splits(people, dev, test, 0) == assign_splits(people[::-1], dev, test, 0)
+
+
+def by_full_rankings(embeddings, wanted, settled):
+    rankings, pairs = np.argsort(distance(embeddings[:, None], embeddings), axis=1)[:, 1:].tolist(), []
+    turns = itertools.cycle(range(settled, len(embeddings)))
+    while len(pairs) < wanted:
+        subject = next(turns)
+        free = (p for p in rankings[subject] if (subject, p) not in pairs and (p, subject) not in pairs)
+        pairs += [(subject, partner) for partner in itertools.islice(free, 1)]
+    return pairs
+
+
+@quick
+@given(st.integers(21, 60), st.integers(1, 4), st.integers(0, 20), st.sampled_from([3, 64]), st.integers(0, 99))
+def test_the_search_gives_the_pairs_that_full_rankings_do(subjects, per_subject, settled, dimensions, seed):
+    embeddings = np.random.default_rng(seed).standard_normal((subjects, dimensions)) + 1
+    embeddings[-1] = 1  # in many dimensions this one is everybody's nearest, and so uses up its short list
+    wanted = (subjects - settled) * per_subject
+    assert nearest_pairs(embeddings, per_subject, settled) == by_full_rankings(embeddings, wanted, settled)
