@@ -17,7 +17,7 @@ from synmorph.datasets.removal import editing
 from synmorph.errors import SynmorphError
 from synmorph.generators.directions import Directions
 from synmorph.health.behaviour import start_build_checks
-from synmorph.health.timing import worker_seconds
+from synmorph.health.timing import estimate_time
 from synmorph.identities.pair_lists import read_pairs
 from synmorph.io.folder import Folder
 from synmorph.io.settings import merge, validate
@@ -31,7 +31,6 @@ from synmorph.pipeline.resuming import (
     refuse_fewer_people,
     started_stages,
 )
-from synmorph.runtime.executor import call
 from synmorph.runtime.progress import say
 from synmorph.weights import store
 
@@ -81,12 +80,11 @@ def dry_run(out: str | os.PathLike[str], preset: str | None = None, **options: U
     contents, info, config = _resolve(Folder(out), preset, options)
     planned = plan_for(config, contents, info, options.get("until"))
     missing = [name for name in required_models(config, not info.imported) if store.state(name) != "ready"]
-    sizes: dict[str, float | None] = {"hours": None, "workers": None}
+    sizes: dict[str, Any] = dict.fromkeys(["hours", "workers", "lanes", "limited_by"])
     sizes |= {"images": planned.images, "bytes": planned.images * bytes_per_image(contents, info)}
     if not missing and not info.imported:
         with Pool(options.get("resources")) as pool:
-            seconds, workers = call(pool, worker_seconds, config, planned), pool.capacity()
-            sizes |= {"workers": workers, "hours": seconds / 3600 / workers}
+            sizes |= estimate_time(pool, config, planned)
     return asdict(planned) | sizes | {"missing_models": missing, "config": config.model_dump(mode="json")}
 
 

@@ -67,7 +67,12 @@ def build(
         print_table(["type", "images"], counts.items())
         print(f"Up to {plan['images']:,} images, about {plan['bytes'] / 1e9:,.1f} GB.")
         if plan["hours"] is not None:
-            print(f"About {plan['hours']:,.2f} hours with --workers {plan['workers']}, by a short timed sample.")
+            lanes = plan["lanes"].items()
+            rows = [(name, one["workers"], f"{one['hours']:,.2f}", ", ".join(one["stages"])) for name, one in lanes]
+            print_table(["lane", "workers", "hours", "stages"], rows)
+            print(
+                f"About {plan['hours']:,.2f} hours in all, by a short timed sample. The limit is {plan['limited_by']}."
+            )
         if plan["missing_models"]:
             print(f"Models still to get: {', '.join(plan['missing_models'])}.")
 

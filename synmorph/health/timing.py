@@ -143,11 +143,3 @@ def _seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
-
-
-def worker_seconds(toolkit: Toolkit, config: Config, plan: Plan) -> float:
-    """Return the seconds that the whole build would take on one worker."""
-    times = time_renders(toolkit, config)
-    renders = sum(RENDERS[kind] * count for kind, count in ({"base": plan.identities} | plan.mated).items())
-    morphs = sum(count * time_morph(toolkit, config.method(name), times.parents) for name, count in plan.morphs.items())
-    return renders * times.checked_render + morphs + plan.images * times.encode

@@ -12,9 +12,8 @@ from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo, Step
 from synmorph.datasets.leftovers import discard_leftovers, interrupted_methods
 from synmorph.datasets.publish import publish
-from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
-from synmorph.identities.rounds import CANDIDATES
+from synmorph.identities.journal import CANDIDATES, admitted_so_far
 from synmorph.identities.separation import UnreachableDiversity
 from synmorph.pipeline.order import stages_of
 from synmorph.pipeline.plan import Until, bytes_per_image, plan_for, required_models
@@ -84,7 +83,7 @@ def _require_space(contents: Contents, info: DatasetInfo, config: Config, until:
     Path(contents.folder.location).mkdir(parents=True, exist_ok=True)
     planned, stored = plan_for(config, contents, info, until), contents.select(columns=["kind"])
     made = len(stored.filter(pc.field("kind") != "photo")) + planned.identities * bool(info.imported)
-    made += len(finished_shards(contents.folder, CANDIDATES))
+    made += admitted_so_far(contents.folder)
     need = max(planned.images - made, 0) * bytes_per_image(contents, info)
     if need > (free := shutil.disk_usage(contents.folder.location).free):
         raise SynmorphError(

@@ -10,7 +10,7 @@ from synmorph.datasets.info import INFO, DatasetInfo
 from synmorph.datasets.shard import finished_shards
 from synmorph.errors import SynmorphError
 from synmorph.generators.directions import SHIPPED
-from synmorph.identities.rounds import CANDIDATES
+from synmorph.identities.journal import CANDIDATES
 from synmorph.io.settings import merge, validate
 from synmorph.pipeline.order import stages_of
 from synmorph.pipeline.pairing import MORPH

@@ -37,7 +37,7 @@ def test_one_worker_and_three_kills_give_the_dataset_that_two_workers_do(tiny_da
             with suppress(psutil.NoSuchProcess):
                 hosts = [c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
                 assert all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
-        wait_for(lambda: named(build, "ray::IdentityRegistry"), build)[0].kill()
+        wait_for(lambda: named(build, "ray::Host"), build)[0].kill()
         wait_for(lambda: list(tmp_path.glob("parts/ifgs-*")), build)
         wait_for(lambda: named(build, "ray::Worker"), build)[0].kill()
         wait_for(lambda: list(tmp_path.glob("parts/ifgd-*")), build)
@@ -61,7 +61,7 @@ def test_one_worker_and_three_kills_give_the_dataset_that_two_workers_do(tiny_da
 @pytest.mark.parametrize("seed", range(2))
 def test_kills_of_any_process_at_random_moments_lose_nothing(seed, tiny_dataset, tmp_path):
     rng, out, log = np.random.default_rng(seed), tmp_path / "out", tmp_path / "log"
-    victims = [*rng.permutation(["ray::Worker", "ray::IdentityRegistry", "raylet", "gcs_server", "synmorph"]), None]
+    victims = [*rng.permutation(["ray::Worker", "ray::Host", "raylet", "gcs_server", "synmorph"]), None]
     killed = []
     for victim in victims:
         with log.open("w") as stderr:
