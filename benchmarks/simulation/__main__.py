@@ -3,12 +3,12 @@
 python -m benchmarks.simulation --help
 """
 
-import resource
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from resource import RUSAGE_SELF, getrusage
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,11 @@ from synmorph.recognition.protocol import unit
 from synmorph.runtime.executor import Executor
 
 DISTINCT, PAPER = 0.588, 0.45
+ROLES = {"ray::Worker": "worker", "ray::Host": "registry"}
 ROOMY = StandInSampler(resemblance=0, decay=0.007)
 """Its faces are far more varied than a real generator's, so that 100,000 of them fit."""
+UNSTEERED = StandInSampler(settings=Identities(steering=0), render_s=0.72, decay=0.04)
+"""It takes StyleGAN2's time, as in the `paper` preset. How many candidates that preset admits is not known."""
 
 app = typer.Typer(help=__doc__, add_completion=False)
 
@@ -47,54 +50,49 @@ class DistantFolder(Folder):
     def __init__(self, location: str, latency_s: float) -> None:
         super().__init__(location)
         self.is_local, self._disk, self._latency_s = False, Folder(location), latency_s
+        self.main_thread_waited_s = 0.0
 
     def write(self, name: str, data: Any) -> None:
-        time.sleep(self._latency_s)
+        self._wait()
         self._disk.write(name, data)
 
     def _request(self, name: str, request: Callable[..., Any]) -> Any:
-        time.sleep(self._latency_s)
+        self._wait()
         return self._disk._request(name, request)
 
+    def _wait(self) -> None:
+        time.sleep(self._latency_s)
+        if threading.current_thread() is threading.main_thread():
+            self.main_thread_waited_s += self._latency_s
+
 
 @app.command()
-def scale(people: int = 100_000, workers: int = 2) -> None:
-    """Choose identities through the real pool and registry, and give the processor time and peak memory."""
+def scale(people: int = 100_000, latency_ms: float = 25, workers: int = 2) -> None:
+    """Choose identities through the real pool and registry, with a delay on each of the driver's storage requests."""
     with tempfile.TemporaryDirectory() as scratch, _warm_pool(workers) as pool:
+        folder = DistantFolder(scratch, latency_ms / 1000)
         started, driver_started = time.perf_counter(), time.process_time()
-        bases = _choose(pool, Folder(scratch), ROOMY, people)
+        bases = _choose(pool, folder, ROOMY, people)
         bases.commit()
-        seconds, driver_seconds = time.perf_counter() - started, time.process_time() - driver_started
-        rows = [("driver", f"{driver_seconds:.1f}", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)]
+        seconds = time.perf_counter() - started
+        costs = [("driver", time.process_time() - driver_started, getrusage(RUSAGE_SELF).ru_maxrss >> 10)]
         for process in psutil.Process().children(recursive=True):
-            if (name := process.name()).startswith("ray::") and "IDLE" not in name:
-                rows.append((name, f"{sum(process.cpu_times()[:2]):.1f}", process.memory_info().rss >> 20))
-    print(f"Simulation: {people:,} identities from {_renders(bases):,} renders, in {seconds:.0f} s.")
-    print_table(["process", "processor seconds", "MB"], rows)
-    nearest, search_seconds = _nearest_pair(np.array(list(bases.vectors[EMBEDDINGS].values())))
-    print(
-        f"The nearest two are {nearest:.4f} apart. The exact search for them took {search_seconds:.1f} s."
-    )
-
-
-@app.command()
-def driver(people: int = 10_000, latency_ms: float = 25, workers: int = 2) -> None:
-    """Count the candidates a second that one driver handles, when each of its storage requests is slow."""
-    with tempfile.TemporaryDirectory() as scratch, _warm_pool(workers) as pool:
-        started, driver_started = time.perf_counter(), time.process_time()
-        bases = _choose(pool, DistantFolder(scratch, latency_ms / 1000), replace(ROOMY, decay=0.015), people)
-        seconds, driver_seconds = time.perf_counter() - started, time.process_time() - driver_started
+            if name := next((role for title, role in ROLES.items() if process.name().startswith(title)), None):
+                costs.append((name, sum(process.cpu_times()[:2]), process.memory_info().rss >> 20))
     candidates = _renders(bases) - bases.rejections[STEERED]
-    print(f"Simulation: {candidates:,} candidates, {_renders(bases):,} renders, {bases.rejections.total():,} rejected.")
-    print(f"{candidates / seconds:,.0f} candidates a second by the clock, with the workers on the same cores.")
-    print(f"{candidates / driver_seconds:,.0f} for each second of the driver's processor time.")
+    occupied = folder.main_thread_waited_s + sum(spent for name, spent, _ in costs if name != "worker")
+    print(f"Simulation of {people:,} people: {candidates:,} candidates, {_renders(bases):,} renders, {seconds:.0f} s.")
+    print_table(["process", "processor seconds", "MB"], [(name, f"{spent:.1f}", size) for name, spent, size in costs])
+    print(f"The driver waited {folder.main_thread_waited_s:.2f} s for storage. With that and the registry's time,")
+    print(f"it handles {candidates / occupied:,.0f} candidates a second.", flush=True)
+    nearest, search_seconds = _nearest_pair(np.array(list(bases.vectors[EMBEDDINGS].values())))
+    print(f"The nearest two are {nearest:.4f} apart. The exact search for them took {search_seconds:.1f} s.")
 
 
 @app.command()
 def busy(workers: list[int], people: int = 2350, steering: bool = True) -> None:
     """Say how busy the rounds keep so many workers. A virtual clock takes the place of the pool."""
-    sampler = StandInSampler() if steering else StandInSampler(settings=Identities(steering=0, patience=50_000))
-    rows = []
+    sampler, rows = StandInSampler() if steering else UNSTEERED, []
     for count in workers:
         with tempfile.TemporaryDirectory() as scratch:
             cluster = VirtualCluster(count)

@@ -12,7 +12,7 @@ from benchmarks.simulation.stand_ins import StandInToolkit
 from synmorph.runtime.executor import Resource
 
 DISPATCH_S = 0.002
-"""What the pool and Ray cost the driver for each task. The `driver` simulation measures about this much."""
+"""What the pool and Ray cost the driver for each task. The `scale` simulation measures about this much."""
 
 
 @dataclass

@@ -19,7 +19,7 @@ from synmorph.errors import SynmorphError
 from synmorph.identities.attempts import Attempt, Outcome, render_candidates
 from synmorph.identities.base import BaseSampler, Candidate
 from synmorph.identities.giving_up import Prospects
-from synmorph.identities.journal import CANDIDATES, Journal
+from synmorph.identities.journal import Journal
 from synmorph.identities.registry import ADMITTED, Applicant, RegistryClient
 from synmorph.identities.schedule import Schedule, task_size
 from synmorph.identities.separation import KnownFaces
@@ -28,8 +28,6 @@ from synmorph.runtime.executor import Executor, Resource
 from synmorph.runtime.progress import progress
 from synmorph.runtime.seeds import derive_seed
 from synmorph.version import VERSION
-
-__all__ = ["CANDIDATES", "choose_identities"]
 
 IMAGES = "images/base"
 

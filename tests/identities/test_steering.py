@@ -3,11 +3,17 @@ import pytest
 
 import synmorph
 from synmorph.config.build import Config
+from synmorph.datasets.info import DatasetInfo
+from synmorph.datasets.shard import Shard
 from synmorph.faces.pose import landmark_pose
 from synmorph.generators.directions import Directions
+from synmorph.identities.attempts import Attempt, render_candidates
+from synmorph.identities.base import BaseSampler, Candidate
 from synmorph.identities.inspection import inspect
 from synmorph.identities.separation import KnownFaces
+from synmorph.identities.settings import Passport
 from synmorph.identities.steering import steer
+from synmorph.io.folder import Folder
 from synmorph.recognition.protocol import distance, unit
 from tests.conftest import TINY, neutral_latents
 
@@ -29,6 +35,18 @@ def test_steering_finds_room_and_keeps_the_attributes(toolkit):
     turned = look(directions.edit(own, {"yaw": 9}))
     levelled = look(steer(models, turned, 0, 5, None))
     assert abs(landmark_pose(turned.face).yaw) > 5 > abs(landmark_pose(levelled.face).yaw)
+
+
+def test_a_move_that_runs_again_after_its_starting_image_was_replaced_gives_the_same_image(toolkit, tmp_path):
+    lenient = Passport(max_angle=30, min_eye_opening=0, max_bridge_edge=99, max_mouth_opening=9, min_sharpness=0)
+    sampler, candidate = BaseSampler(passport=lenient), Candidate("male", 0)
+    bases = Shard(Folder(tmp_path), "base", DatasetInfo())
+    first, other = render_candidates(toolkit, sampler, bases, [Attempt(candidate), Attempt(Candidate("male", 2))])
+    known = KnownFaces(unit(unit(first.embedding) + unit(other.embedding))[None], 0.5)
+    moved, again = render_candidates(toolkit, sampler, bases, [Attempt(candidate, first, known)] * 2)
+    assert moved.row == again.row and moved.moves == 1
+    assert moved.row.path == first.row.path and moved.row.sha256 != first.row.sha256
+    assert distance(moved.embedding, known.embeddings[0]) > distance(first.embedding, known.embeddings[0])
 
 
 def test_no_identity_resembles_an_avoided_person(tiny_dataset, in_process, run, toolkit, tmp_path):
