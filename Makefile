@@ -1,4 +1,4 @@
-# make setup [GPU=1]          create .venv, with the command .venv/bin/synmorph
+# make setup                  create .venv, with the command .venv/bin/synmorph; it serves a GPU too
 # make demo [TEST_MODELS=1]   build a small dataset in out/demo
 # make test | lint | test-models
 
@@ -11,13 +11,11 @@ INSTALLED := .venv/installed
 .PHONY: setup demo test test-models lint
 
 setup: $(INSTALLED)
-ifdef GPU
-	sh docker/swap-faiss $(BIN)/python gpu
-endif
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	sh docker/swap-faiss $(BIN)/python none
+	@# FAISS's two builds share their files, so a GPU build must go before the CPU build is installed.
+	@if $(PIP) show --quiet faiss-gpu 2>/dev/null; then $(PIP) uninstall --quiet --yes faiss-gpu faiss-cpu; fi
 	$(PIP) install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 

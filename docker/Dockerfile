@@ -33,6 +33,6 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # hadolint ignore=DL3013
 RUN pip install -c constraints.txt torch torchvision
 COPY . .
-RUN pip install -c constraints.txt . && sh docker/swap-faiss python gpu
+RUN pip install -c constraints.txt .
 WORKDIR /data
 USER 1000

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import tomllib
-import zipfile
 from importlib import metadata
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from benchmarks.service_process import running_service
-from tests.conftest import SYNMORPH, slow
+from tests.conftest import SYNMORPH
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,26 +52,3 @@ def test_every_dependency_has_a_floor_and_a_pin_that_debians_python_can_install(
     for installed in metadata.distributions():
         if pins.get(canonicalize_name(installed.name)) == installed.version:
             assert "3.11.2" in Requirement(f"python{installed.metadata.get('Requires-Python', '')}").specifier
-
-
-@slow
-def test_swapping_faiss_twice_leaves_one_whole_build(tmp_path, monkeypatch):
-    """Two small wheels stand for the builds. As the real ones do, they install the same file."""
-    for build in ("cpu", "gpu"):
-        with zipfile.ZipFile(tmp_path / f"faiss_{build}-1.15.1-py3-none-any.whl", "w") as wheel:
-            about = f"faiss_{build}-1.15.1.dist-info"
-            wheel.writestr("faiss/__init__.py", f"IndexFlatIP = {build!r}")
-            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: faiss-{build}\nVersion: 1.15.1\n")
-            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{about}/RECORD", "".join(f"{name},,\n" for name in [*wheel.namelist(), f"{about}/RECORD"]))
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    call(sys.executable, "-m", "venv", tmp_path / "venv")
-    python, swap = tmp_path / "venv" / "bin" / "python", ROOT / "docker" / "swap-faiss"
-    for _ in range(2):
-        call(python, "-m", "pip", "install", "faiss-cpu")  # as installing synmorph does
-        call("sh", swap, python, "gpu")
-        assert call(python, "-c", "import faiss; print(faiss.IndexFlatIP)") == "gpu\n"
-    call("sh", swap, python, "none")
-    assert not list(tmp_path.glob("venv/lib/*/site-packages/faiss*"))

@@ -21,7 +21,7 @@ from synmorph.api.verifying import verify
 from synmorph.datasets.dataset import Dataset
 from synmorph.io.png import encode_png
 from synmorph.weights import store
-from tests.conftest import SYNMORPH, TINY, slow
+from tests.conftest import QUICK, SYNMORPH, TINY, slow
 from tests.detector_models import write_tiny_models
 from tests.waiting import eventually, free_port
 
@@ -111,7 +111,7 @@ def test_a_build_scales_up_loses_a_node_gives_the_same_dataset_and_scales_down(
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_folder_that_the_nodes_do_not_share_is_refused(autoscaling, tmp_path):
     # To each process, this path is another folder.
-    script = f"cd {tmp_path} && python -m synmorph build /proc/self/cwd/out --config {TINY}"
+    script = f"cd {tmp_path} && python -m synmorph build /proc/self/cwd/out --config {QUICK}"
     assert "does not see /proc/self/cwd/out" in ended(submit(autoscaling, "--", "sh", "-c", script), code=1)
     assert not list(tmp_path.rglob("*.png"))
 
@@ -155,7 +155,7 @@ def test_the_ray_services_own_config_serves_behind_its_key(autoscaling, portrait
 
 def test_a_command_joins_by_address_and_names_one_that_does_not_answer(autoscaling, tmp_path):
     def dry_run(address):
-        command = [*SYNMORPH, "build", tmp_path, "--config", TINY, "--dry-run", "--json", "--address", address]
+        command = [*SYNMORPH, "build", tmp_path, "--config", QUICK, "--dry-run", "--json", "--address", address]
         return subprocess.run(command, env=as_client(autoscaling), capture_output=True, text=True, timeout=240)
 
     # On the way, it learns from the autoscaler that this cluster can get no GPU.
