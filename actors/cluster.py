@@ -18,7 +18,7 @@ R = TypeVar("R")
 GPU_WORK_LABEL = "synmorph/gpu-work-only"
 """With the value "true" on a group of GPU nodes, this Ray label keeps off them every task that needs no GPU."""
 
-PROBE_GPUS = 0.0003  # an amount that nothing else asks for, so that the autoscaler's answer is surely about the probe
+PROBE_GPUS = 0.001  # less than anything else asks for, so that the autoscaler's answer is surely about the probe
 ANNOUNCE_WAIT_S = 30
 MARKER_ATTEMPTS = 4
 MARKER_PAUSE_S = 0.5
@@ -169,7 +169,7 @@ def _probe_is_infeasible() -> bool:
 
     status = GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())
     refused = status.autoscaling_state.infeasible_resource_requests
-    return any(abs(request.resources_bundle.get("GPU", 0) - PROBE_GPUS) < 1e-6 for request in refused)
+    return any(0 < request.resources_bundle.get("GPU", 0) < 2 * PROBE_GPUS for request in refused)  # Ray rounds it
 
 
 @contextmanager
