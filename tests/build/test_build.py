@@ -124,7 +124,7 @@ def test_an_unreachable_threshold_is_refused_and_leaves_the_folder_free(in_proce
         "--config",
         QUICK,
         "--identities",
-        8,
+        16,
         "--set",
         "identities.min_distance=0.45",
         "--set",
