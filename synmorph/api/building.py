@@ -13,7 +13,7 @@ from synmorph.datasets.contents import Contents
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo
 from synmorph.datasets.merging import MARKER as MERGING
-from synmorph.datasets.removal import editing
+from synmorph.datasets.purging import editing
 from synmorph.errors import SynmorphError
 from synmorph.generators.directions import Directions
 from synmorph.health.behaviour import start_build_checks

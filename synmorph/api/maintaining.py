@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
-from synmorph.datasets import merging, removal
+from synmorph.datasets import merging, purging, removal
 from synmorph.datasets.dataset import Dataset
 from synmorph.datasets.info import INFO, DatasetInfo
 from synmorph.datasets.look_alikes import RECOGNISER
@@ -23,7 +23,7 @@ Location = str | os.PathLike[str]
 
 def remove(
     dataset: Location, *, identities: Sequence[str] | str = (), images: Sequence[str] | str = (), dry_run: bool = False
-) -> removal.Removal:
+) -> purging.Removal:
     """Remove people or images for good, with all that derives from them, and return what went.
 
     With `dry_run`, it only returns what would go.
@@ -34,7 +34,7 @@ def remove(
     DatasetInfo.read(folder := Folder(dataset))
     if dry_run:
         return removal.remove(folder, people, ids, dry_run=True)
-    with removal.editing(folder) as interrupted:
+    with purging.editing(folder) as interrupted:
         done = removal.remove(folder, people, ids)
     return interrupted if interrupted and not done.images else done
 
@@ -42,7 +42,7 @@ def remove(
 def repair(dataset: Location, *, resources: Resources | None = None) -> repairing.Repairs:
     """Render or import again whatever `verify` finds missing or damaged, and name what cannot be had."""
     DatasetInfo.read(folder := Folder(dataset))
-    with removal.editing(folder), Pool.writing_to(folder, resources) as pool:
+    with purging.editing(folder), Pool.writing_to(folder, resources) as pool:
         return repairing.repair(pool, folder)
 
 
@@ -61,7 +61,7 @@ def merge_and_list(
     for one in opened:
         if f"{folder.location}/".startswith(f"{one.folder.location}/"):
             raise SynmorphError(f"{folder} lies in {one.folder}, which a merge only reads. Choose a new folder.")
-        if one.folder.exists(removal.JOURNAL):
+        if one.folder.exists(purging.JOURNAL):
             raise SynmorphError(f"A removal from {one.folder} was interrupted. Run it again, and then merge.")
     if not (folder.exists(INFO) or folder.exists(merging.MARKER)):
         folder.require_empty()

@@ -16,7 +16,7 @@ from synmorph.datasets.importing.stored import StoredPhotos
 from synmorph.datasets.info import INFO
 from synmorph.datasets.manifest import ManifestRow
 from synmorph.datasets.publish import publish
-from synmorph.datasets.removal import editing
+from synmorph.datasets.purging import editing
 from synmorph.datasets.shard import Shard
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.io.folder import Folder
