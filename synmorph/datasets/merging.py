@@ -85,7 +85,7 @@ def _choose_rows(
         later = People(rows[columns], {one.identity: found[one.id] for one in usable.itertuples()})
 
         others = [one.info for one in datasets if one is not dataset and one.info.removed]
-        reasons = people_to_leave_out(earlier, later, str(dataset.folder))
+        reasons = people_to_leave_out(earlier, later, str(dataset.folder), dataset.is_synthetic)
         withdrawn = {key for key in (rows["id"] if others else ()) if any(info.is_removed(key) for info in others)}
         for person in later.splits:
             if any(info.is_removed(person) for info in others):

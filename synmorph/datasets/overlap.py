@@ -27,8 +27,11 @@ class People:
         return dict(zip(placed["value"], placed["split"], strict=True))
 
 
-def people_to_leave_out(earlier: People, later: People, name: str) -> dict[str, str]:
-    """Return the later people who would leak between splits, each with the reason. `name` is their dataset's."""
+def people_to_leave_out(earlier: People, later: People, name: str, generated: bool = False) -> dict[str, str]:
+    """Return the later people who would leak between splits, each with the reason. `name` is their dataset's.
+
+    One name for two faces is a mistake, unless they are `generated`: two builds from one seed number people alike.
+    """
     before, now = earlier.splits, later.splits
     clashes = later.rows.merge(earlier.rows[["id", "sha256"]], on="id").query("sha256_x != sha256_y")
     if len(nameless := clashes[clashes["identity"].isna()]):
@@ -38,7 +41,7 @@ def people_to_leave_out(earlier: People, later: People, name: str) -> dict[str, 
     )
     for person in sorted(now.keys() & before.keys()):
         both = [people.faces[person][None] for people in (earlier, later) if person in people.faces]
-        if len(both) == 2 and not compare_faces(*both).matches:
+        if not generated and len(both) == 2 and not compare_faces(*both).matches:
             raise SynmorphError(_name_clash(name, "person", person))
         if now[person] != before[person]:
             left_out[person] = f"an earlier dataset has that person in {before[person]}, not in {now[person]}"
@@ -80,7 +83,4 @@ def _look_alikes(
 
 
 def _name_clash(dataset: str, noun: str, name: str) -> str:
-    return (
-        f"In {dataset}, {name} is another {noun} than in an earlier dataset. "
-        "Import it again with another --source, or build it with another --seed."
-    )
+    return f"In {dataset}, {name} is another {noun} than in an earlier dataset. Import it again with another --source."
