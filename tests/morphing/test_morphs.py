@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import synmorph
 from synmorph.config.build import Config, load_config
@@ -14,7 +15,7 @@ from synmorph.faces.acquisition import acquire
 from synmorph.faces.face import Face, FaceImage
 from synmorph.morphing.losses import LossNetworks
 from synmorph.morphing.method import ParentPair
-from synmorph.morphing.methods import mipgan
+from synmorph.morphing.methods import mipgan, ubo
 from synmorph.morphing.ms_ssim import ms_ssim
 from synmorph.morphing.warp import IN_PLACE, Mesh, Window, ring
 from synmorph.recognition.protocol import distance
@@ -95,6 +96,32 @@ def test_ubo_takes_nothing_from_outside_the_guests_face(toolkit, men):
     usual, other = Config().method("ubo").morph(toolkit, [ParentPair(host, guest, 0.5), ParentPair(host, painted, 0.5)])
     assert np.abs(usual.image.astype(int) - other.image).max() <= 8
     assert np.array_equal(usual.image[:60], host.image[:60]) and usual.background == "a"
+
+
+@pytest.fixture
+def opencv_threads():
+    before = cv2.getNumThreads()
+    yield cv2.setNumThreads
+    cv2.setNumThreads(before)
+
+
+def test_ubos_masks_are_exact_wherever_they_lie_in_memory(opencv_threads):
+    """A worker's OpenCV has one thread, and then takes a path whose rounding depends on its buffers' addresses."""
+    region, kept = cv2.circle(np.zeros((231, 237), np.uint8), (110, 120), 90, 1, cv2.FILLED), []
+    exact = ndimage.distance_transform_edt(region).astype(np.float32) / ubo.MASK_EYE_DISTANCE
+    for attempt in range(16):
+        opencv_threads(1 + attempt % 2)
+        kept += [np.empty(region.size * 4 + 16 * attempt, np.uint8), depth := ubo._depth(region)]
+        assert np.array_equal(depth, exact)
+
+
+@pytest.mark.parametrize("method", ["ubo", "opencv", "varied"])
+def test_a_landmark_morph_is_the_same_alone_and_on_any_number_of_threads(toolkit, men, method, opencv_threads):
+    pairs = [ParentPair(*men[::-1], 0.5, seed=1), ParentPair(*men, 0.5, seed=2)]
+    opencv_threads(1)
+    together = Config().method(method).morph(toolkit, pairs)
+    opencv_threads(2)
+    assert np.array_equal(together[1].image, Config().method(method).morph(toolkit, pairs[1:])[0].image)
 
 
 def test_mipgan_comes_nearer_to_both_parents_than_the_mean_latent(toolkit, men):

@@ -1,6 +1,7 @@
 """A landmark morph retouched in the style of LMA-UBO (Ferrara, Franco and Maltoni, BIOSIG 2019).
 
-One parent gives everything outside the face, the other's skin and light are matched to it, and the edge is smoothed.
+One parent, the host, gives everything outside the face. The skin and light of the other, the guest, are matched to the
+host's, and the edge is smoothed.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ FOREHEAD = 0.4  # how far above the brows the mask reaches
 INSET = 0.01
 RAMP = 0.12
 LIGHT_SPAN = 0.45  # over which the guest's light is matched to the host's
-HAIRLESS = (0.1, 0.3)  # nearer to the outline than this, even a brow may be hidden by hair
+HAIRLESS = (0.1, 0.3)  # nearer to the face's edge than this, even a brow may be hidden by hair
 FEATURE_MARGIN = 0.12
 FEATURES = (np.r_[17:22, LEFT_EYE], np.r_[22:27, RIGHT_EYE], np.r_[27, 31, 35, 48:60])  # the last: nose and mouth
 HAIR_CONTRAST = (16, 38)  # grey levels between the parents: below the first is skin, above the second is hair
@@ -36,7 +37,7 @@ class Ubo(MorphMethod):
 
     class Settings(Section):
         balance: bool = True
-        """`ubo` takes a little more of the guest inside the face, since all else is the host's."""
+        """`ubo` takes a little more of one parent inside the face, since all else comes from the other."""
 
     def morph(self, toolkit: Toolkit, pairs: Sequence[ParentPair]) -> list[Morph]:
         gains, morphs = (SHAPE_GAIN, TEXTURE_GAIN) if self.settings.balance else (1, 1), []
@@ -49,7 +50,7 @@ class Ubo(MorphMethod):
 
 
 def splice(overlay: Overlay, texture: float) -> Image:
-    """`texture` is the guest's share of the colours inside the face."""
+    """Blend the faces inside the host's photo. `texture` is the guest's share of the colours inside the face."""
     shape = overlay.shape
     window = Window.around(anchors := ring(shape), overlay.host.image)
     host, guest, present = overlay.warp(Mesh(shape, anchors, window))
@@ -77,14 +78,14 @@ def _depth_in_face(face: Face, size: np.ndarray) -> Floats:
 
 
 def _smoothed(values: Floats, weights: Floats) -> Floats:
-    """The local mean of three channels, over where the weights are."""
+    """Return the weighted local mean of three channels."""
     side = (round(LIGHT_SPAN * MASK_EYE_DISTANCE),) * 2
     sums = cv2.blur(cv2.blur(np.dstack([values * weights[..., None], weights]), side), side)
     return sums[..., :3] / (sums[..., 3:] + 1e-3)
 
 
 def _stray_hair(face: Face, depth: Floats, host: Image, guest: Image) -> Floats:
-    """1 where the parents differ sharply away from the features: a fringe or a lock, which would blend as a ghost."""
+    """Mask where the parents differ sharply away from the features. Hair there would blend as a ghost."""
     size = np.array(host.shape[1::-1])
     features = _hulls(size, *(face.landmarks[feature] for feature in FEATURES))
     contrast = cv2.cvtColor(cv2.absdiff(host, guest), cv2.COLOR_RGB2GRAY).astype(np.float32)
@@ -102,8 +103,11 @@ def _hulls(size: np.ndarray, *point_sets: Floats) -> Image:
 
 
 def _depth(region: Image) -> Floats:
-    """How far inside the region each pixel lies, in inter-eye distances."""
-    return cv2.distanceTransform(region, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) / MASK_EYE_DISTANCE
+    """Return how far inside the region each pixel lies, in inter-eye distances."""
+    # On one thread OpenCV calls Intel's IPP, whose last bit depends on where the result lies in memory. A squared
+    # distance between pixels is a whole number, so rounding it gives the exact value.
+    squared = np.square(cv2.distanceTransform(region, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), dtype=np.float64)
+    return np.sqrt(np.rint(squared)).astype(np.float32) / MASK_EYE_DISTANCE
 
 
 def _ramp(values: Floats, low: float, high: float) -> Floats:
@@ -112,7 +116,7 @@ def _ramp(values: Floats, low: float, high: float) -> Floats:
 
 
 def _colour_table(image: Image, reference: Image, where: np.ndarray) -> Image:
-    """For `cv2.LUT`: it gives each channel of `image` the histogram that `reference` has within `where`."""
+    """Return a table for `cv2.LUT` that gives `image` the histograms that `reference` has within `where`."""
     if not where.any():
         where = ~where
     levels, tables = np.arange(256), []
