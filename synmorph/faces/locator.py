@@ -1,5 +1,6 @@
 """Find the one face in a portrait: YuNet says where, and dlib's predictor places the 68 landmarks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -24,6 +25,7 @@ CROP_SIDE = 448
 CROP_TEMPLATE = (ARCFACE_TEMPLATE - 56) * 3.2 + (224, 200)
 BOX = np.array([80, 105, 368, 393])
 BOX_SHIFTS = ((0, 0), (6, 6), (-6, 6), (6, -6), (-6, -6))  # their mean is steadier, and finer than whole pixels
+PROBE_BOX_SHIFTS = ((6, 6), (-6, -6))
 
 
 class MultipleFaces(FailureToAcquire):
@@ -37,7 +39,7 @@ class Detection(NamedTuple):
 
 
 class FaceLocator:
-    """Not safe to share between threads."""
+    """Finds faces and their landmarks. It is not safe to share between threads."""
 
     def __init__(self) -> None:
         import dlib
@@ -45,23 +47,30 @@ class FaceLocator:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._yunet = cv2.FaceDetectorYN.create(str(store.path("yunet")), "", (32, 32), MIN_SCORE)
         self._predictor = dlib.shape_predictor(str(store.path("dlib-landmarks")))
-        self._boxes = [dlib.rectangle(*map(int, BOX + np.tile(shift, 2))) for shift in BOX_SHIFTS]
+        self._boxes = {shift: dlib.rectangle(*map(int, BOX + np.tile(shift, 2))) for shift in BOX_SHIFTS}
 
     def find(self, image: Image, alone: bool = False) -> Face:
-        """The main face. With `alone`, any second face is a failure, however small."""
-        main, *others = self._detect_upright(image)
-        if any(alone or other.width > LIKE_SIZE * main.width for other in others):
-            raise MultipleFaces("there is more than one face of like size; crop the photo to one person")
+        """Return the main face. With `alone`, any second face is a failure, however small."""
+        main = _main_face(self._detect_upright(image, SEARCH_SIDES), alone)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        rough = self._landmarks(grey, main.five_points, boxes=1)
-        face = self._landmarks(grey, rough.five_points, boxes=len(BOX_SHIFTS))
+        rough = self._landmarks(grey, main.five_points, BOX_SHIFTS[:1])
+        face = self._landmarks(grey, rough.five_points, BOX_SHIFTS)
         if face.inter_eye_distance < MIN_INTER_EYE_DISTANCE:
             raise FailureToAcquire(f"the face is too small: under {MIN_INTER_EYE_DISTANCE} px between the eyes")
         return face
 
-    def _detect_upright(self, image: Image) -> list[Detection]:
-        """Largest first."""
-        for side in SEARCH_SIDES:
+    def find_in_probe(self, image: Image) -> Face:
+        """Return the only face of a generated image that is never morphed, in half the time that `find` takes.
+
+        The search is the one for portraits, with no second look for a tiny face. The landmarks are the mean of two
+        predictions where `find` refines one by five more, so they are a little less steady.
+        """
+        main = _main_face(self._detect_upright(image, SEARCH_SIDES[:1]), alone=True)
+        return self._landmarks(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), main.five_points, PROBE_BOX_SHIFTS)
+
+    def _detect_upright(self, image: Image, search_sides: Sequence[int]) -> list[Detection]:
+        """Return the faces, the largest first, or say why there is none."""
+        for side in search_sides:
             scale = side / max(image.shape[:2])
             size = (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1))
             small = warp_crop(image, np.eye(2, 3) * scale, size, cv2.BORDER_REPLICATE)
@@ -89,8 +98,15 @@ class FaceLocator:
         ]
         return sorted(found, key=lambda detection: -detection.width)
 
-    def _landmarks(self, grey: Image, five_points: Floats, boxes: int) -> Face:
+    def _landmarks(self, grey: Image, five_points: Floats, shifts: Sequence[tuple[int, int]]) -> Face:
         transform = similarity_transform(five_points, CROP_TEMPLATE)
         crop = warp_crop(grey, transform, (CROP_SIDE, CROP_SIDE), cv2.BORDER_REPLICATE)
-        shapes = [[(p.x, p.y) for p in self._predictor(crop, box).parts()] for box in self._boxes[:boxes]]
+        shapes = [[(p.x, p.y) for p in self._predictor(crop, self._boxes[shift]).parts()] for shift in shifts]
         return Face(transform_points(np.mean(shapes, axis=0), invert(transform)))
+
+
+def _main_face(found: Sequence[Detection], alone: bool) -> Detection:
+    main, *others = found
+    if any(alone or other.width > LIKE_SIZE * main.width for other in others):
+        raise MultipleFaces("there is more than one face of like size; crop the photo to one person")
+    return main

@@ -1,4 +1,4 @@
-"""What every generator offers: latents from seeds, and images from latents."""
+"""The base class of generators, which turn seeds into latents and latents into images."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,28 +9,30 @@ from torch import Tensor, nn
 
 from synmorph.arrays import Floats, Image
 from synmorph.generators.mapping import W_DIM, MappingNetwork
+from synmorph.generators.noise import normal_noise
 from synmorph.runtime.devices import in_batches
 from synmorph.runtime.seeds import derive_rng
 
 Sketch = Callable[[Tensor], Tensor]
+"""A sketch approximates the generator near one latent. It maps latents to images, with gradients, at less cost."""
 
 
 class Generator(nn.Module, ABC):
     mapping: MappingNetwork
     latent_size: int = W_DIM
-    """How many values a latent has, in Z and in W."""
+    """A latent has this many values, in Z and in W."""
     resolution: int
     noise_sizes: tuple[int, ...]
-    """The side of each layer's noise map."""
+    """These are the sides of the layers' noise maps."""
     style_slots: int = 1
-    """How many latents of W+ the generator was trained to take: 1 if only W."""
+    """The generator was trained to take this many latents of W+. It is 1 for a generator that takes only W."""
 
     @abstractmethod
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
-        """`w` is (N, 512) or (N, style_slots, 512). Returns (N, 3, resolution, resolution), RGB, about -1 to 1."""
+        """Map (N, 512) or (N, style_slots, 512) latents to (N, 3, resolution, resolution) RGB from about -1 to 1."""
 
     def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
-        """The images at `side` pixels, and a function for nearby latents that is cheaper, where there is one."""
+        """Return the images at `side` pixels, and a sketch for nearby latents. By default it is the whole generator."""
 
         def exact(w: Tensor) -> Tensor:
             return resize(self(w, noise), side)
@@ -38,7 +40,7 @@ class Generator(nn.Module, ABC):
         return exact(w), exact
 
     def face_and_sketch(self, w: Tensor, noise: Sequence[Tensor], rendered: Tensor) -> tuple[Tensor, Sketch]:
-        """The same for images that are at hand, at `sketch.SIDE`. Only the face need follow the latent."""
+        """Do the same for images that are already rendered, at `sketch.SIDE`. Only the face need follow the latent."""
         return self.exact_and_sketch(w, noise, rendered.shape[-1])
 
     @property
@@ -49,19 +51,18 @@ class Generator(nn.Module, ABC):
         return torch.tensor(array, dtype=torch.float32, device=self.device)
 
     def styles(self, w: Floats) -> Tensor:
-        """(N, style_slots, 512), from latents in W or in W+, flat or not."""
+        """Return (N, style_slots, 512), from latents in W or in W+, flat or not."""
         return self.tensor(w).reshape(len(w), -1, self.latent_size).expand(-1, self.style_slots, -1)
 
     def noise(self, seeds: Sequence[int]) -> list[Tensor]:
-        """One standard normal (N, 1, side, side) map per layer. An image's noise depends on its own seed alone."""
+        """Return a standard normal (N, 1, side, side) map for each layer. No image's noise depends on its batch."""
         areas = [side * side for side in self.noise_sizes]
-        drawn = [torch.randn(sum(areas), generator=torch.Generator().manual_seed(int(seed))) for seed in seeds]
-        maps = torch.stack(drawn).to(self.device).split(areas, dim=1)
+        maps = normal_noise(seeds, sum(areas), self.device).split(areas, dim=1)
         return [flat.reshape(-1, 1, side, side) for flat, side in zip(maps, self.noise_sizes, strict=True)]
 
     @torch.inference_mode()
     def map(self, z: Floats) -> Floats:
-        """(N, 512) in Z to (N, 512) in W, with no truncation."""
+        """Map (N, 512) in Z to (N, 512) in W, with no truncation."""
         return self.mapping(self.tensor(z)).cpu().numpy()
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
@@ -74,6 +75,8 @@ class Generator(nn.Module, ABC):
 
     @torch.inference_mode()
     def render(self, w: Floats, seeds: Sequence[int]) -> list[Image]:
+        """Return an RGB image for each latent, with its seed's noise. On a CPU no pixel depends on the batch."""
+
         def render_some(places: Sequence[int]) -> list[Image]:
             return to_images(self(self.styles(w[list(places)]), self.noise([seeds[place] for place in places])))
 
@@ -86,4 +89,4 @@ def resize(images: Tensor, side: int) -> Tensor:
 
 def to_images(batch: Tensor) -> list[Image]:
     pixels = (batch.detach().float() * 127.5).add_(128).clamp_(0, 255).to(torch.uint8)
-    return list(np.ascontiguousarray(pixels.permute(0, 2, 3, 1).cpu().numpy()))
+    return list(pixels.permute(0, 2, 3, 1).contiguous().cpu().numpy())

@@ -22,10 +22,12 @@ POSE = "pose"
 
 @dataclass(frozen=True)
 class Sample:
+    """A rendered image that shows one usable face."""
+
     image: Image
     embedding: Floats
     vectors: dict[str, Floats]
-    """Its entries in the dataset's side tables."""
+    """These are its entries in the dataset's side tables."""
 
     @property
     def face(self) -> Face:
@@ -40,12 +42,25 @@ def render_samples(
     return [gate(one, derive_rng(seed)) if seed in at_gate else one for one, seed in zip(images, seeds, strict=True)]
 
 
+def locate(models: FaceModels, image: Image, is_probe: bool) -> Face:
+    """Find a generated sample's only face. Morphs are made from enrolment images, so those get steadier landmarks."""
+    return models.locator.find_in_probe(image) if is_probe else models.locator.find(image, alone=True)
+
+
+def measure_sample(models: FaceModels, image: Image, is_probe: bool) -> dict[str, Floats]:
+    """Return a generated sample's landmarks and embedding, by side table, as `inspect` measures them."""
+    face, recogniser = locate(models, image, is_probe), models.recogniser
+    [embedding] = recogniser.embed([recogniser.crop(image, face)])
+    return {LANDMARKS: face.landmarks, embeddings_table(recogniser.fingerprint): embedding}
+
+
 def inspect(
     models: FaceModels,
     latents: Floats,
     seeds: Sequence[int],
     passport: Passport | None = None,
     at_gate: Collection[int] = (),
+    are_probes: bool = False,
 ) -> list[Sample | str]:
     """Return a sample for each latent, or the reason for rejecting it. With `passport`, it must meet those checks."""
     recogniser, images = models.recogniser, render_samples(models, latents, seeds, at_gate)
@@ -53,7 +68,7 @@ def inspect(
     accepted: dict[int, tuple[Face, Image]] = {}
     for place, image in enumerate(images):
         try:
-            face = models.locator.find(image, alone=True)
+            face = locate(models, image, are_probes)
             if passport and (fault := passport_fault(passport, models.pose, image, face)):
                 results[place] = fault
             else:

@@ -18,20 +18,22 @@ from synmorph.recognition.protocol import distance
 from synmorph.runtime.seeds import derive_rng, derive_seed
 from synmorph.toolkit import FaceModels, Models, Toolkit
 
-BATCH = 8
+CPU_BATCH, GPU_BATCH = 8, 32  # samples held at once; the generator and the recogniser split them to suit the device
 SMALLEST_EDIT = 0.35  # of an attribute's largest: less would be hard to see
-RETREAT = 0.7  # how much smaller the edits are at each further attempt
+SHRINK_ON_RETRY = 0.7  # each further attempt scales the edits by this
 
 
 @dataclass(frozen=True)
 class Edit:
+    """An edited latent, and the size of each change as the manifest records it."""
+
     latent: Floats
     scales: dict[str, float]
 
 
 @dataclass(frozen=True)
 class MatedSampler:
-    """Everything that decides the samples of one kind, apart from the base."""
+    """Holds everything that decides the samples of one kind, apart from the base."""
 
     seed: int
     named: Models
@@ -39,6 +41,10 @@ class MatedSampler:
     settings: Mated
     min_age: float
     passport: Passport
+
+    @property
+    def makes_probes(self) -> bool:
+        return self.kind != "ifgs"
 
     def noise_seed(self, base_id: str, number: int) -> int:
         return derive_seed(self.seed, self.kind, base_id, "noise", number)
@@ -53,14 +59,14 @@ def render_mated(toolkit: Toolkit, shard: Shard, sampler: MatedSampler, subject:
     """Write one identity's samples of one kind."""
     kind, editor = sampler.kind, _Editor(toolkit.face_models(sampler.named), sampler, subject, shard.rejections)
     numbers = iter(range(getattr(sampler.settings, kind).count))
-    while batch := list(islice(numbers, BATCH)):
+    while batch := list(islice(numbers, CPU_BATCH if toolkit.device == "cpu" else GPU_BATCH)):
         found = editor.along_components(batch) if kind == "frpca" else editor.along_attributes(batch)
         for number, (edit, sample) in sorted(found.items()):
             row = replace(
                 subject.row,
                 id=f"{subject.row.identity}-{kind}{number:02d}",
                 kind=kind,
-                role="enrolment" if kind == "ifgs" else "probe",
+                role="probe" if sampler.makes_probes else "enrolment",
                 capture=f"{kind}{number:02d}",
                 processing="gate" if sampler.at_gate(number) else None,
                 edits=json.dumps({name: round(scale, 4) for name, scale in edit.scales.items()}),
@@ -102,7 +108,7 @@ class _Editor:
         return found
 
     def _attribute_edit(self, settings: Edited, number: int, attempt: int) -> Edit:
-        rng, strength = derive_rng(*self.key, number, attempt), RETREAT**attempt
+        rng, strength = derive_rng(*self.key, number, attempt), SHRINK_ON_RETRY**attempt
         base = self.directions.predict(self.latent)
         targets = {name: float(value) for name, value in base.items()}
         for name, largest in sorted(settings.edits.items()):
@@ -130,7 +136,9 @@ class _Editor:
         latents = np.stack([edit.latent for edit in edits.values()])
         seeds = [self.sampler.noise_seed(self.subject.row.id, number) for number in edits]
         at_gate = [seed for number, seed in zip(edits, seeds, strict=True) if self.sampler.at_gate(number)]
-        samples = inspect(self.models, latents, seeds, self.sampler.passport if self.kind == "ifgs" else None, at_gate)
+        are_probes = self.sampler.makes_probes
+        passport = None if are_probes else self.sampler.passport
+        samples = inspect(self.models, latents, seeds, passport, at_gate, are_probes)
         for (number, edit), sample in zip(edits.items(), samples, strict=True):
             if isinstance(sample, str):
                 self.rejections[f"{self.kind}: {sample}"] += 1

@@ -62,3 +62,24 @@ def test_glasses_closed_eyes_and_side_light_are_seen(toolkit, portraits):
     assert Portrait(image, Face(shut)).eye_opening < 0.2 < plain.eye_opening
     lit = (image * np.linspace(0.3, 1, 1024)[:, None]).astype(np.uint8)
     assert Portrait(lit, face).side_light > plain.side_light + 0.2
+
+
+def test_a_probe_gets_nearly_the_same_landmarks(toolkit, portraits):
+    locator = toolkit.face_locator
+    for image in (*portraits, portraits[0][::2, ::2]):
+        quick, full = locator.find_in_probe(image), locator.find(image)
+        assert 0 < np.linalg.norm(quick.landmarks - full.landmarks, axis=1).mean() < 0.02 * full.inter_eye_distance
+
+
+@pytest.mark.parametrize("side", [160, 340])
+def test_a_probe_with_a_second_face_is_refused(toolkit, portraits, side):
+    scene = portraits[0].copy()
+    scene[:side, :side] = cv2.resize(portraits[2], (side, side), interpolation=cv2.INTER_AREA)
+    with pytest.raises(FailureToAcquire, match="more than one face"):
+        toolkit.face_locator.find_in_probe(scene)
+
+
+def test_a_probe_with_no_upright_face_is_refused(toolkit, portraits):
+    for image in (np.full_like(portraits[0], 200), portraits[0][::-1].copy()):
+        with pytest.raises(FailureToAcquire):
+            toolkit.face_locator.find_in_probe(image)
