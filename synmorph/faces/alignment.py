@@ -8,11 +8,11 @@ from synmorph.arrays import Floats, Image
 ARCFACE_TEMPLATE = np.array(
     [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
 )
-"""Where `Face.five_points` lie in a 112 px crop."""
+"""This is where `Face.five_points` lie in a 112 px crop."""
 
 
 def similarity_transform(source: Floats, target: Floats) -> Floats:
-    """The rotation, scale and shift that take `source` points nearest to `target`, by least squares."""
+    """Return the rotation, scale and shift that take `source` points nearest to `target`, by least squares."""
     p, q = source @ np.array([1, 1j]), target @ np.array([1, 1j])
     centred = p - p.mean()
     turn = np.vdot(centred, q - q.mean()) / np.vdot(centred, centred)
@@ -29,7 +29,7 @@ def invert(transform: Floats) -> Floats:
 
 
 def reduction(transform: Floats) -> tuple[int, Floats]:
-    """A power of two to shrink the image by first, so that the crop does not alias, and the transform after it."""
+    """Return a power of two to shrink the image by first, against aliasing, and the transform that follows it."""
     ratio = 1 / np.sqrt(abs(np.linalg.det(transform[:, :2])))
     factor = 1 << max(int(np.log2(ratio)), 0)
     centre = (factor - 1) / 2  # of the first shrunken pixel
@@ -37,7 +37,7 @@ def reduction(transform: Floats) -> tuple[int, Floats]:
 
 
 def shrink(image: Image, factor: int) -> Image:
-    """By a power of two."""
+    """Shrink the image by a factor that is a power of two, averaging its pixels."""
     for _ in range(factor.bit_length() - 1):  # OpenCV's halving is several times faster than its other ratios
         if min(image.shape[:2]) > 1:
             image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -45,6 +45,6 @@ def shrink(image: Image, factor: int) -> Image:
 
 
 def warp_crop(image: Image, transform: Floats, size: tuple[int, int], border: int = cv2.BORDER_CONSTANT) -> Image:
-    """The (width, height) crop under `transform`, without aliasing. Beyond the image it is black by default."""
+    """Return the (width, height) crop under `transform`, without aliasing. Beyond the image it is black by default."""
     factor, transform = reduction(transform)
     return cv2.warpAffine(shrink(image, factor), transform, size, flags=cv2.INTER_LINEAR, borderMode=border)

@@ -16,11 +16,11 @@ CHIN, NOSE_TIP, LEFT_MOUTH_CORNER, RIGHT_MOUTH_CORNER = 8, 30, 48, 54
 @dataclass(frozen=True)
 class Face:
     landmarks: Floats
-    """(68, 2) as x, y in pixels, in iBUG's order. They may lie outside the image."""
+    """These are (68, 2), as x and y in pixels, in iBUG's order. They may lie outside the image."""
 
     @property
     def eyes(self) -> Floats:
-        """(2, 2): the centres of the left and right eye."""
+        """Return the centres of the left and the right eye, as (2, 2)."""
         return np.stack([self.landmarks[LEFT_EYE].mean(0), self.landmarks[RIGHT_EYE].mean(0)])
 
     @property
@@ -29,12 +29,12 @@ class Face:
 
     @property
     def five_points(self) -> Floats:
-        """(5, 2): eyes, nose tip and mouth corners, in the order of ArcFace's template."""
+        """Return the eyes, the nose's tip and the mouth's corners as (5, 2), in the order of ArcFace's template."""
         return np.concatenate([self.eyes, self.landmarks[[NOSE_TIP, LEFT_MOUTH_CORNER, RIGHT_MOUTH_CORNER]]])
 
     @property
     def box(self) -> Floats:
-        """Left, top, right and bottom of the landmarks."""
+        """Return the left, top, right and bottom of the landmarks."""
         return np.concatenate([self.landmarks.min(0), self.landmarks.max(0)])
 
 

@@ -25,7 +25,7 @@ from synmorph.weights.checkpoint import frozen, read_checkpoint
 
 MODELS = ("img2pose", "img2pose-mean", "img2pose-stddev")
 MIN_SCORE = 0.05
-"""As in the authors' pose benchmarks, where a face is known to be there."""
+"""This is the limit in the authors' pose benchmarks, where a face is known to be there."""
 
 
 class Heads(nn.Module):
@@ -38,7 +38,7 @@ class Heads(nn.Module):
         self.box_predictor = nn.ModuleDict({"dof_pred": dof})
 
     def forward(self, regions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The best region's score and index, and its rotation vector in standard deviations."""
+        """Return the best region's score and index, and its rotation vector in standard deviations."""
         score, best = self.class_predictor["cls_score"](self.class_head(regions)).softmax(1)[:, 1].max(0)
         _background, face = self.box_predictor["dof_pred"](self.box_head(regions[best][None])).view(2, 6)
         return score, best, face[:3]
@@ -82,7 +82,7 @@ class Img2Pose(nn.Module):
 
 
 def camera_pose(rotation_vector: Floats, box: Floats, width: int, height: int) -> Pose:
-    """From a camera aimed at the box, which is what the network sees, to the image's own camera."""
+    """Convert a pose from a camera aimed at the box, which the network assumes, to the image's own camera."""
     centre = box[:2].astype(int) + (box[2:] - box[:2]) // 2  # in whole pixels, as the authors have it
     shear = np.eye(3)
     shear[:2, 2] = (centre - (width // 2, height // 2)) / (width + height)  # the focal length that it assumes

@@ -23,7 +23,7 @@ MODELS = ("mtcnn-pnet", "mtcnn-rnet", "mtcnn-onet")
 WINDOW, MIN_FACE, PYRAMID_STEP = 12, 20, 0.709
 
 
-class Stage(nn.Module):
+class CascadeNetwork(nn.Module):
     """One network of the cascade, shaped by its weights. `pools` holds the window after each convolution, or 0."""
 
     def __init__(self, state: dict[str, Tensor], pools: Sequence[int]) -> None:
@@ -50,31 +50,31 @@ class Stage(nn.Module):
         self.layers.load_state_dict({name: state[name] for name in self.layers.state_dict()})
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Face probabilities (N, H, W), and the offsets of the box's sides (N, H, W, 4) as fractions of its size."""
+        """Return face probabilities (N, H, W), and offsets of the box's sides (N, H, W, 4) as shares of its size."""
         output = self.layers((pixels - 127.5) / 128).movedim(1, -1)
         return output[..., :2].softmax(-1)[..., 1], output[..., 2:]
 
 
 class MTCNN(nn.Module):
-    def __init__(self, pnet: Stage, rnet: Stage, onet: Stage, fingerprint: str) -> None:
+    def __init__(self, pnet: CascadeNetwork, rnet: CascadeNetwork, onet: CascadeNetwork, fingerprint: str) -> None:
         super().__init__()
         self.pnet, self.rnet, self.onet, self.fingerprint = pnet, rnet, onet, fingerprint
 
     @torch.inference_mode()
     def box(self, image: Image, face: Face) -> Floats:
-        """Left, top, right and bottom of the most probable box on `face`."""
+        """Return the left, top, right and bottom of the most probable box on `face`."""
         pixels = torch.from_numpy(image.astype(np.float32)).to(next(self.parameters()).device).movedim(-1, 0)[None]
         boxes = self._propose(pixels, smallest=(face.box[2] - face.box[0]) / 2)
-        boxes, scores, offsets = self._judge(self.rnet, pixels, boxes, 24)
+        boxes, scores, offsets = self._rescore(self.rnet, pixels, boxes, 24)
         kept = nms(boxes, scores, 0.7)
-        boxes, scores, offsets = self._judge(self.onet, pixels, _square(_shift(boxes, offsets, 1))[kept], 48)
+        boxes, scores, offsets = self._rescore(self.onet, pixels, _square(_shift(boxes, offsets, 1))[kept], 48)
         boxes = _shift(boxes, offsets, 1)
-        found = _some(on_face(boxes, face.box))
+        found = _require_any(on_face(boxes, face.box))
         best = scores[found].argsort(stable=True)[-1]  # scores saturate, and facenet-pytorch takes the last of equals
         return boxes[found][best].cpu().numpy()
 
     def bounds(self, image: Image, face: Face) -> tuple[int, int, int, int]:
-        """The box in whole pixels, within the image."""
+        """Return the box in whole pixels, within the image."""
         left, top, right, bottom = self.box(image, face).clip(0, image.shape[1::-1] * 2).astype(int).tolist()
         return left, top, right, bottom
 
@@ -83,7 +83,7 @@ class MTCNN(nn.Module):
         return image[top:bottom, left:right]
 
     def _propose(self, pixels: Tensor, smallest: float) -> Tensor:
-        """Leaves out the levels that seek faces under `smallest` pixels, which are nearly all of the work."""
+        """Propose boxes. Levels that seek faces under `smallest` pixels are skipped, being nearly all of the work."""
         height, width = pixels.shape[2:]
         levels = [pixels.new_empty(0, 9)]
         scale = WINDOW / MIN_FACE
@@ -101,11 +101,13 @@ class MTCNN(nn.Module):
         boxes, scores, offsets = torch.cat(levels).split([4, 1, 4], 1)
         return _square(_shift(boxes, offsets, 0))[nms(boxes, scores[:, 0], 0.7)]
 
-    def _judge(self, stage: Stage, pixels: Tensor, boxes: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The boxes that the stage accepts, with its scores and offsets."""
+    def _rescore(
+        self, stage: CascadeNetwork, pixels: Tensor, boxes: Tensor, side: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the boxes that the stage accepts, with its scores and offsets."""
         starts = boxes[:, :2].int().clamp(min=1) - 1
         ends = boxes[:, 2:].minimum(boxes.new_tensor(pixels.shape[:1:-1])).int()
-        visible = _some((ends > starts).all(1))
+        visible = _require_any((ends > starts).all(1))
         spans = torch.cat([starts, ends], 1)[visible].tolist()
         patches = [F.adaptive_avg_pool2d(pixels[..., y0:y1, x0:x1], (side, side)) for x0, y0, x1, y1 in spans]
         scores, offsets = (output[:, 0, 0] for output in stage(torch.cat(patches)))
@@ -117,12 +119,12 @@ def load(device: str = "cpu") -> MTCNN:
     stages = []
     for name, pools in zip(MODELS, [(2, 0, 0), (3, 3, 0), (3, 3, 2, 0)], strict=True):
         with store.reading(name) as file:
-            stages.append(Stage(read_checkpoint(file), pools))
+            stages.append(CascadeNetwork(read_checkpoint(file), pools))
     pnet, rnet, onet = stages
     return frozen(MTCNN(pnet, rnet, onet, store.joint_fingerprint(*map(store.fingerprint, MODELS))), device)
 
 
-def _some(mask: Tensor) -> Tensor:
+def _require_any(mask: Tensor) -> Tensor:
     if not mask.any():
         raise FailureToAcquire("MTCNN does not find the face")
     return mask

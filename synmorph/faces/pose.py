@@ -1,4 +1,4 @@
-"""Head pose, from a fit of a generic 3D face to the landmarks."""
+"""Estimate the head's pose by fitting a generic 3D face to the landmarks."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from synmorph.runtime.catalogue import Catalogue, Entry
 
 
 class Pose(NamedTuple):
-    """Degrees. Positive: the nose to the image's right, the nose up, and clockwise in the image."""
+    """Angles in degrees. Positive ones turn the nose to the image's right, raise it, and tilt the head clockwise."""
 
     yaw: float
     pitch: float
@@ -50,7 +50,7 @@ _INVERSE = np.linalg.pinv(np.subtract(list(MODEL.values()), np.mean(list(MODEL.v
 
 
 def landmark_pose(face: Face) -> Pose:
-    """The rotation nearest to the affine camera that maps the model onto the landmarks."""
+    """Return the rotation nearest to the affine camera that maps the model onto the landmarks."""
     u, _, vt = np.linalg.svd((_INVERSE @ face.landmarks[list(MODEL)]).T, full_matrices=False)
     across, down = u @ vt
     roll = np.arctan2(down[0], across[0])

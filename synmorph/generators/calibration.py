@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 SHIPPED_LABELS = Path(__file__).with_name("ffhq_labels.csv")
 LABELLED = ("age", "gender", "headwear", "company")
-"""What cannot be measured: years; -1 for female to 1 for male; and 0 or 1 for a hat and for a second person."""
+"""These need labels. Age is in years, gender runs from -1 (female) to 1 (male), and the others are 0 or 1."""
 TRUNCATION = 0.8
 PRIOR_SAMPLES = 50_000
 COMPONENTS = 55
@@ -28,7 +28,7 @@ MIN_SAMPLES = 20
 
 
 def prior(generator: "Generator") -> tuple[Floats, Floats, Floats]:
-    """The mapped probe, and the mean and principal components of W."""
+    """Return the mapping network's fingerprint, and the mean and principal components of W."""
     w = generator.sample(derive_rng("prior"), PRIOR_SAMPLES)
     variances, axes = np.linalg.eigh(np.cov(w.T))
     components = (axes * np.sqrt(variances.clip(0))).T[::-1][:COMPONENTS]
@@ -36,14 +36,14 @@ def prior(generator: "Generator") -> tuple[Floats, Floats, Floats]:
 
 
 def render_samples(generator: "Generator", mean: Floats, numbers: Sequence[int]) -> tuple[Floats, list[Image]]:
-    """The same face for the same number, so that labels given once stay valid."""
+    """Return latents and their images. A number always gives the same face, so that its labels stay valid."""
     drawn = np.vstack([generator.sample(derive_rng("calibration", number), 1) for number in numbers])
     w = mean + TRUNCATION * (drawn - mean)
     return w, generator.render(w, [derive_seed("calibration", "noise", number) for number in numbers])
 
 
 def measure(image: Image, detector: FaceLocator, pose_of: PoseEstimator) -> dict[str, float]:
-    """Nothing where no single face is found."""
+    """Return the attributes that can be measured on an image, or none if it shows no single face."""
     try:
         face = detector.find(image)
         pose = pose_of(image, face)
@@ -65,7 +65,7 @@ def measure(image: Image, detector: FaceLocator, pose_of: PoseEstimator) -> dict
 
 
 def fit(space: tuple[Floats, Floats, Floats], w: Floats, labels: pd.DataFrame) -> tuple[Directions, pd.DataFrame]:
-    """`labels` has a row for each latent, with NaN where unknown. Also returns each fit's leave-one-out R²."""
+    """Return the directions and their leave-one-out R². `labels` has a row for each latent, with NaN if unknown."""
     from sklearn.linear_model import RidgeCV
 
     mapped_probe, mean, components = space

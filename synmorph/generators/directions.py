@@ -19,12 +19,13 @@ SHRINKAGE = 2  # stands in for the variance beyond the stored components
 @dataclass(frozen=True)
 class Directions:
     mapped_probe: Floats
+    """This is the `mapping_fingerprint` of the generator that they were fitted for."""
     mean: Floats
     components: Floats
-    """(55, 512), each scaled to one standard deviation."""
+    """The shape is (55, 512), and each is scaled to one standard deviation."""
     names: np.ndarray
     normals: Floats
-    """(attributes, 512). An attribute's value is `normal @ (w - mean) + offset`."""
+    """The shape is (attributes, 512). An attribute's value is `normal @ (w - mean) + offset`."""
     offsets: Floats
 
     @classmethod
@@ -47,12 +48,12 @@ class Directions:
         return self.mean + psi * (w - self.mean)
 
     def predict(self, w: Floats) -> dict[str, Floats]:
-        """Each attribute of one latent or of many."""
+        """Return each attribute of one latent or of many."""
         values = (w - self.mean) @ self.normals.T + self.offsets
         return dict(zip(self.names.tolist(), values.T, strict=True))
 
     def edit(self, w: Floats, targets: Mapping[str, float | Floats]) -> Floats:
-        """The likeliest move of `w` that gives it the `targets`, and leaves every other attribute as it was.
+        """Move `w` in the likeliest way that gives it the `targets`, and leaves every other attribute as it was.
 
         All are solved for at once: the directions are not orthogonal, so one edit after another would undo the first.
         """
@@ -61,7 +62,7 @@ class Directions:
 
     @cached_property
     def moves(self) -> Floats:
-        """(512, attributes): the step that raises each attribute by one.
+        """Return, as (512, attributes), the step that raises each attribute by one.
 
         It follows W's covariance. The shortest step, along the normal, goes where no samples lie, and so changes the
         prediction far more than the face.

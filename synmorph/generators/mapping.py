@@ -10,7 +10,7 @@ W_DIM = 512
 
 
 class MappingNetwork(nn.Module):
-    """Weights are held with the equalised learning rate's gains already applied."""
+    """Maps Z to W. Its weights have the equalised learning rate's gains already applied."""
 
     def __init__(self, depth: int = 8) -> None:
         super().__init__()

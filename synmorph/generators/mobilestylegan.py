@@ -17,10 +17,10 @@ from synmorph.runtime.devices import ONEDNN, fast_dtype
 from synmorph.weights import store
 
 CHANNELS = (512, 512, 512, 512, 512, 256, 128, 64)
-COARSE_BLOCKS, OUTLINE_BLOCKS = 3, 5  # to 32 and to 128 px
+COARSE_BLOCKS, EARLY_BLOCKS = 3, 5  # they end at 32 and at 128 px
 WHOLE, FACE = sketch.Window(), sketch.Window(5, 5, 5, 3)
 HAAR = torch.tensor([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]).reshape(4, 2, 2) / 2
-"""Each of the bands LL, LH, HL and HH as a 2 x 2 patch of pixels."""
+"""These are the 2 x 2 patches of pixels that the bands LL, LH, HL and HH stand for."""
 
 
 def modulate(x: Tensor, weight: Tensor, style: Tensor, axis: int) -> tuple[Tensor, Tensor]:
@@ -32,7 +32,7 @@ def modulate(x: Tensor, weight: Tensor, style: Tensor, axis: int) -> tuple[Tenso
 
 
 def haar_kernel(channels: int) -> Tensor:
-    """The inverse Haar transform as a grouped, transposed convolution, from four bands a channel side by side."""
+    """Return the inverse Haar transform as a grouped, transposed convolution. A channel's bands lie side by side."""
     group = min(channels // 4, 16)  # groups of one would be exact too, but only wide ones are vectorised
     block = torch.einsum("io,bhw->ibohw", torch.eye(group), HAAR).flatten(0, 1)
     return block.repeat(channels // len(block), 1, 1, 1)
@@ -43,7 +43,7 @@ def inverse_haar(x: Tensor, kernel: Tensor) -> Tensor:
 
 
 class ModulatedConv(nn.Conv2d):
-    """Demodulation does not depend on the style in this network, and is already in the weights."""
+    """A convolution whose inputs are scaled by a style. Demodulation is constant here, and is in the weights."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__(inputs, outputs, kernel, padding=kernel // 2, dilation=ONEDNN if kernel == 1 else 1)
@@ -99,33 +99,33 @@ class MobileStyleGAN(Generator):
         self.register_buffer("haar", haar_kernel(12), persistent=False)
 
     def forward(self, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
-        return self._finish(self._outline(w, noise), w, noise)
+        return self._finish(self._early_features(w, noise), w, noise)
 
     def exact_and_sketch(self, w: Tensor, noise: Sequence[Tensor], side: int) -> tuple[Tensor, Sketch]:
         if side > sketch.SIDE:
             return super().exact_and_sketch(w, noise, side)
-        outline = self._outline(w, noise)
-        images = resize(self._finish(outline.detach(), w.detach(), noise), sketch.SIDE)
-        paint = sketch.fit_head(outline.detach(), images, WHOLE)
-        return resize(paint(outline), side), lambda w: resize(paint(self._outline(w, noise)), side)
+        features = self._early_features(w, noise)
+        images = resize(self._finish(features.detach(), w.detach(), noise), sketch.SIDE)
+        predict = sketch.fit_head(features.detach(), images, WHOLE)
+        return resize(predict(features), side), lambda w: resize(predict(self._early_features(w, noise)), side)
 
     def face_and_sketch(self, w: Tensor, noise: Sequence[Tensor], rendered: Tensor) -> tuple[Tensor, Sketch]:
-        """Leaving out the surroundings pays for one more block, which cuts a recogniser's error to a third."""
-        face = partial(self._outline, noise=noise, blocks=OUTLINE_BLOCKS + 1, window=FACE)
+        """Sketch the face alone. The time saved pays for one more block, which cuts a recogniser's error to a third."""
+        face = partial(self._early_features, noise=noise, blocks=EARLY_BLOCKS + 1, window=FACE)
         features = face(w)
-        paint = sketch.fit_head(features.detach(), rendered, FACE)
-        return paint(features), lambda w: paint(face(w))
+        predict = sketch.fit_head(features.detach(), rendered, FACE)
+        return predict(features), lambda w: predict(face(w))
 
-    def _outline(
-        self, w: Tensor, noise: Sequence[Tensor], blocks: int = OUTLINE_BLOCKS, window: sketch.Window = WHOLE
+    def _early_features(
+        self, w: Tensor, noise: Sequence[Tensor], blocks: int = EARLY_BLOCKS, window: sketch.Window = WHOLE
     ) -> Tensor:
-        """The features after so many blocks."""
+        """Return the features after the first `blocks` blocks, within the window."""
         x = self.stem(self.constant.expand(len(w), -1, -1, -1), w.flatten(1), noise[0])
         x = self._run(range(COARSE_BLOCKS), x.to(memory_format=torch.channels_last), w, noise)
         return self._run(range(COARSE_BLOCKS, blocks), window.cut(x), w, [*map(window.cut, noise)])
 
-    def _finish(self, outline: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
-        x = self._run(range(OUTLINE_BLOCKS, len(self.blocks)), outline, w, noise)
+    def _finish(self, features: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        x = self._run(range(EARLY_BLOCKS, len(self.blocks)), features, w, noise)
         return inverse_haar(self.head.styled(x, w.flatten(1)).float(), self.haar)
 
     def _run(self, blocks: range, x: Tensor, w: Tensor, noise: Sequence[Tensor]) -> Tensor:
@@ -152,7 +152,7 @@ def read_graphs() -> tuple[list[Constant], list[Constant]]:
 
 
 def baked_noise(synthesis: list[Constant]) -> list[Tensor]:
-    """The graph's one noise sample, already scaled. Only its strength is used: it would fingerprint every image."""
+    """Return the graph's fixed, scaled noise. Only its strength is used, since the noise would mark every image."""
     return [c.value for c in synthesis if c.consumer == "Add" and c.value.shape[:2] == (1, 1)]
 
 
@@ -199,6 +199,6 @@ def _synthesis_state(constants: list[Constant]) -> dict[str, Tensor]:
 
 
 def _band_order(channels: int) -> Tensor:
-    """The graph holds all LL bands first. We want each channel's four bands side by side."""
+    """Return the order that puts each channel's four bands side by side. The graph holds all LL bands first."""
     low, high = torch.arange(channels).split([channels // 4, 3 * channels // 4])
     return torch.column_stack([low, high.reshape(-1, 3)]).flatten()

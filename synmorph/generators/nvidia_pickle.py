@@ -1,4 +1,4 @@
-"""NVIDIA's network pickles, read as data. They carry source code, which NVIDIA's own reader would run."""
+"""Read NVIDIA's network pickles as data. They carry source code, which NVIDIA's own reader would run."""
 
 import io
 import pickle
@@ -53,7 +53,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_generator(file: Path) -> dict[str, Any]:
-    """The averaged generator's tensors and settings by dotted name, such as `synthesis.b4.conv1.conv_clamp`."""
+    """Return the averaged generator's tensors and settings by name, such as `synthesis.b4.conv1.conv_clamp`."""
     with file.open("rb") as stream:
         return dict(_flatten(_Unpickler(stream).load()["G_ema"]))
 

@@ -12,12 +12,12 @@ from torch import Tensor
 class Constant:
     name: str
     consumer: str
-    """The type of the layer that takes it."""
+    """This is the type of the layer that takes it."""
     value: Tensor
 
 
 def read_constants(archive: zipfile.ZipFile, stem: str) -> list[Constant]:
-    """The float32 constants of the graph in `stem`.xml and `stem`.bin, in the graph's order."""
+    """Return the float32 constants of the graph in `stem`.xml and `stem`.bin, in the graph's order."""
     graph = ElementTree.fromstring(archive.read(f"{stem}.xml"))
     data = bytearray(archive.read(f"{stem}.bin"))
     layers = {layer.attrib["id"]: layer for layer in graph.iterfind("layers/layer")}

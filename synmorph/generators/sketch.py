@@ -1,4 +1,7 @@
-"""A cheap stand-in for a generator's last blocks, which are most of its work: a linear head, fitted to one image."""
+"""Approximate a generator near one latent, for gradient steps. Such an approximation is called a sketch.
+
+A generator's last blocks are most of its work. A sketch replaces them by a linear head, which is fitted to one image.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +15,7 @@ SAMPLES = 64  # across an image, for the fit
 
 
 class Window(NamedTuple):
-    """Part of a square map, by its margins in 32nds of the side."""
+    """A part of a square map, given by its margins in 32nds of the side."""
 
     left: int = 0
     right: int = 0
@@ -28,21 +31,21 @@ class Window(NamedTuple):
 
 
 def fit_head(features: Tensor, images: Tensor, window: Window) -> Callable[[Tensor], Tensor]:
-    """From a window's features to whole images of SIDE. What the head cannot explain stays as it is in `images`."""
+    """Return a function from a window's features to whole images. What it cannot explain stays as in `images`."""
     target = window.cut(images)
     ratio = target.shape[-1] // features.shape[-1]
     heads = _least_squares(features, F.pixel_unshuffle(target, ratio), SIDE // ratio // SAMPLES).to(features.dtype)
 
-    def paint(features: Tensor) -> Tensor:
+    def predict(features: Tensor) -> Tensor:
         pixels = features.permute(0, 2, 3, 1).flatten(1, 2) @ heads
         return F.pad(F.pixel_shuffle(pixels.float().mT.unflatten(2, features.shape[2:]), ratio), window.margins(SIDE))
 
-    rest = images - paint(features)
-    return lambda features: rest + paint(features)
+    rest = images - predict(features)
+    return lambda features: rest + predict(features)
 
 
 def _least_squares(features: Tensor, pixels: Tensor, stride: int) -> Tensor:
-    """For each image, the (channels, outputs) matrix that best gives its pixels from its features."""
+    """Return for each image the (channels, outputs) matrix that best gives its pixels from its features."""
     x, y = (maps[..., ::stride, ::stride].flatten(2).float() for maps in (features, pixels))
     x = x - x.mean(2, keepdim=True)
     gram = x @ x.mT

@@ -25,7 +25,7 @@ LARGE = 512
 
 
 class Layer(nn.Module):
-    """What a styled convolution and a toRGB layer share. `file` is what `read_generator` returns."""
+    """The base class of styled convolutions and toRGB layers. `file` is what `read_generator` returns."""
 
     def __init__(self, file: dict[str, Any], name: str) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class StyledConv(Layer):
 
     @abstractmethod
     def convolve(self, x: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
-        """`scale` is (outputs, inputs, 1, 1), and multiplies the weight."""
+        """Apply the layer's convolution. `scale` is (outputs, inputs, 1, 1), and multiplies the weight."""
 
 
 class SameConv(StyledConv):
@@ -69,7 +69,10 @@ class SameConv(StyledConv):
 
 
 class UpConv(StyledConv):
-    """oneDNN is slow to give an odd width. So the image gains a row and a column of zeros, and so does the blur."""
+    """A styled convolution that doubles the size of its input.
+
+    oneDNN is slow to give an odd width, so the image and the blur each gain a row and a column of zeros.
+    """
 
     def __init__(self, file: dict[str, Any], name: str) -> None:
         super().__init__(file, name)
@@ -129,10 +132,10 @@ def load(device: str = "cpu") -> StyleGAN2:
 
 
 def _dense(file: dict[str, Any], name: str, rate: float = 1) -> dict[str, Tensor]:
-    """A dense layer's state, with the equalised learning rate's gains applied."""
+    """Return a dense layer's state, with the equalised learning rate's gains applied."""
     return {"weight": file[f"{name}.weight"] * (rate / math.sqrt(W_DIM)), "bias": file[f"{name}.bias"] * rate}
 
 
 def _blur(file: dict[str, Any], channels: int) -> Tensor:
-    """The low-pass filter for each channel, with a gain that makes up for the zeros that upsampling inserts."""
+    """Return the low-pass filter for each channel, with a gain that makes up for the zeros that upsampling inserts."""
     return (4 * file["synthesis.b4.resample_filter"]).view(4, 4).repeat(channels, 1, 1, 1)

@@ -1,4 +1,8 @@
-"""The piecewise-affine warp behind every landmark method, de-morphing included."""
+"""The piecewise-affine warp behind every landmark method, de-morphing included.
+
+A landmark morph is made in the photo of one parent, who is called the host. The other parent is the guest, whose face
+is laid over the host's.
+"""
 
 from dataclasses import dataclass
 
@@ -50,9 +54,9 @@ class Mesh:
         self.grid = np.stack(np.meshgrid(xs, ys), axis=-1)
 
     def warp(self, *sources: tuple[FaceImage, Floats]) -> list[tuple[Image, Floats]]:
-        """Each parent moved onto the shape, given the transform that lays it over the output.
+        """Warp each parent onto the shape, given the transform that lays it over the output.
 
-        With each comes where its photo had pixels: 1 well inside, falling to 0 at its edge.
+        Each image comes with a mask of where its photo had pixels, which is 1 well inside and falls to 0 at the edge.
         """
         moves = np.hstack([transform_points(p.face.landmarks, place) - self.shape for p, place in sources])
         still = np.zeros((len(self.anchors), moves.shape[1]))
@@ -81,7 +85,7 @@ IN_PLACE = np.eye(2, 3)
 
 
 def ring(shape: Floats) -> Floats:
-    """Anchors on a circle around a face."""
+    """Return anchors on a circle around a face."""
     centre = (shape.min(0) + shape.max(0)) / 2
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     radius = RING * np.linalg.norm(shape - centre, axis=1).max()
@@ -89,18 +93,18 @@ def ring(shape: Floats) -> Floats:
 
 
 def lay_over(guest: FaceImage, host: FaceImage) -> Floats:
-    """The rotation, scale and shift that put the guest's face on the host's."""
+    """Return the rotation, scale and shift that put the guest's face on the host's."""
     return similarity_transform(guest.face.landmarks, host.face.landmarks)
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """A pair in one frame: that of the host, the parent with the larger share."""
+    """Two parents in the frame of the host, who is the one with the larger share."""
 
     host: FaceImage
     guest: FaceImage
     share: float
-    """The guest's."""
+    """This is the guest's share of the shape."""
 
     @classmethod
     def of(cls, pair: ParentPair) -> "Overlay":
@@ -114,12 +118,12 @@ class Overlay:
         return (1 - self.share) * self.host.face.landmarks + self.share * guest
 
     def warp(self, mesh: Mesh) -> tuple[Image, Image, Floats]:
-        """The host and the guest on the mesh's shape, and where the guest has pixels."""
+        """Return the host and the guest warped onto the mesh's shape, and a mask of where the guest has pixels."""
         (host, _), (guest, present) = mesh.warp((self.host, IN_PLACE), (self.guest, lay_over(self.guest, self.host)))
         return host, guest, present
 
 
 def blend(under: Image, over: Image, weight: Floats) -> Image:
-    """`weight` is the share of `over` at each pixel."""
+    """Mix two images. `weight` is the share of `over` at each pixel."""
     weight = np.ascontiguousarray(weight, np.float32)
     return cv2.blendLinear(under, over, 1 - weight, weight)

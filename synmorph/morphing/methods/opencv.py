@@ -31,7 +31,7 @@ class Opencv(MorphMethod):
 
 
 def dissolve(overlay: Overlay, texture: float, keep_backdrop: bool) -> Image:
-    """`texture` is the guest's share of the colours. It covers the whole frame, or the head alone."""
+    """Cross-dissolve the whole frame, or the head alone. `texture` is the guest's share of the colours."""
     shape, (height, width) = overlay.shape, overlay.host.image.shape[:2]
     anchors = ring(shape) if keep_backdrop else _frame(overlay, width, height)
     window = Window.around(anchors, overlay.host.image)
@@ -42,7 +42,7 @@ def dissolve(overlay: Overlay, texture: float, keep_backdrop: bool) -> Image:
 
 
 def _frame(overlay: Overlay, width: int, height: int) -> Floats:
-    """The frame's corners and mid-edges, pushed out where the face itself leaves the frame."""
+    """Return the frame's corners and mid-edges, pushed out where the face itself leaves the frame."""
     shape, margin = overlay.shape, 0.2 * overlay.host.face.inter_eye_distance
     low, high = np.minimum(shape.min(0) - margin, 0), np.maximum(shape.max(0) + margin, (width - 1, height - 1))
     steps = np.array([(x, y) for x in (0, 0.5, 1) for y in (0, 0.5, 1) if (x, y) != (0.5, 0.5)])
@@ -50,7 +50,7 @@ def _frame(overlay: Overlay, width: int, height: int) -> Floats:
 
 
 def _head(face: Face, window: Window) -> Floats:
-    """1 in an ellipse around the face, and 0 well outside it."""
+    """Return a mask that is 1 in an ellipse around the face, and 0 well outside it."""
     x, y = (face.box[:2] + face.box[2:]) / 2 - (window.left, window.top)
     across, down = ((np.arange(window.width) - x) ** 2, ((np.arange(window.height) - y) / TALLER) ** 2)
     radius = np.sqrt(np.add.outer(down.astype(np.float32), across.astype(np.float32))) / face.inter_eye_distance
