@@ -148,3 +148,6 @@ class _ThisProcess:
         self, job: Callable[..., R], tasks: Iterable[tuple[Any, ...]], resource: Resource = Resource.GPU_SHARE
     ) -> Iterator[tuple[int, R]]:
         return enumerate(job(shared_toolkit("cpu"), *task) for task in tasks)
+
+    def actor(self, kind: Callable[..., R], *arguments: Any) -> R:
+        return kind(*arguments)

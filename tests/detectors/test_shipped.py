@@ -55,12 +55,18 @@ def test_simulation_follows_its_seed_and_leaves_its_sources_alone(toolkit, portr
     assert np.array_equal(one, again) and not np.array_equal(one, other) and np.array_equal(first.image, before)
 
 
-def test_both_retrain_and_fused_keeps_its_own_copy(tiny_dataset, in_process, portraits, tmp_path):
+def test_both_retrain_and_fused_keeps_its_own_copy(rewritten, in_process, portraits, tmp_path):
+    def few(rows):
+        """`texture` simulates its own morphs, and `fused` needs only a threshold."""
+        morphs = rows.query("method == 'ubo'").groupby("split").head(1)
+        return pd.concat([rows.query("kind == 'base' or (kind == 'ifgd' and split == 'dev')"), morphs])
+
+    dataset = rewritten(few)
     single, differential = tmp_path / "single", tmp_path / "differential"
-    info = synmorph.train(tiny_dataset, single, detector="texture", settings={"images": 160, "data.methods": "ubo"})
-    assert info.training["dev"]["auc"] > 0.55
-    settings = {"texture": str(single), "data.methods": "ubo", "data.attempts": 1}
-    synmorph.train(tiny_dataset, differential, detector="fused", settings=settings)
+    info = synmorph.train(dataset, single, detector="texture", settings={"images": 96})
+    assert info.training["dev"]["auc"] > 0.55 and "that it simulated" in (single / "README.md").read_text()
+    settings = {"texture": str(single), "data.attempts": 1}
+    synmorph.train(dataset, differential, detector="fused", settings=settings)
     single.rename(tmp_path / "gone")
     mated, impostor = synmorph.score([portraits[0], portraits[1]], portraits[0], model=differential)
     assert mated["score"] < impostor["score"]

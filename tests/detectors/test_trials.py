@@ -76,7 +76,7 @@ def test_every_shipped_config_lays_out(name, tiny_dataset, rewritten, toolkit):
         return pd.concat([manifest, extra.assign(id="m" + extra["id"], sha256="m" + extra["sha256"])])
 
     datasets = {"synthetic": rewritten(with_mipgan), "real": rewritten(lambda m: strangers(with_mipgan(m)), "real")}
-    experiment = load_experiment(name, datasets)
+    experiment = load_experiment(name, datasets | {"test": tiny_dataset})
     cells = lay_out(experiment, toolkit)
-    assert {cell.training for cell in cells} == set(experiment.training)
+    assert {cell.training for cell in cells} - {None} == set(experiment.training)
     assert any(cell.overlap for cell in cells) == (name == "siamese-3")

@@ -80,7 +80,7 @@ class Paired:
 
 def read_places(cache: Folder, name: str) -> dict[str, Place]:
     """Return each cached trial's place, by its key. A part that is incomplete counts as never made."""
-    files, places = set(cache.list(subfolder := _subfolder(name))), {}
+    files, places = set(cache.list(subfolder := _subfolder(name))), dict[str, Place]()
     for stem in sorted(file.removesuffix(".json") for file in files if file.endswith(".json")):
         with suppress(ValueError):
             rows = json.loads(cache.read(f"{subfolder}/{stem}.json")) if f"{stem}.npy" in files else {}
