@@ -325,3 +325,10 @@ def test_the_example_in_the_docs_trains(module, stripes, toolkit, tmp_path):
     detector = make_detector(name, {"images": 8, "batch": 4, "size": 32}, toolkit)
     trained, initial = detector.fit(*stripes, 0, Folder(tmp_path))[0], detector.initial_arrays()
     assert not np.array_equal(trained["module::network.fc.weight"], initial["module::network.fc.weight"])
+
+
+def test_the_command_takes_both_kinds(module, tiny, tiny_dataset, run, tmp_path):
+    photo, models = tiny_dataset / tiny.manifest["path"][0], (write_onnx_detector(tmp_path / "m.onnx"), module(REDNESS))
+    [[first], [second]] = (run("score", photo, "--model", model, "--json").json for model in models)
+    assert first["score"] == pytest.approx(second["score"], abs=1e-5)
+    assert (first["threshold"], second["threshold"]) == (0.5, 0.25)
