@@ -5,25 +5,23 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from synmorph.actors.controls import run_controls
-from synmorph.actors.experiments import run_cells
-from synmorph.actors.inputs import InputStore
 from synmorph.actors.pool import Pool
 from synmorph.actors.resources import Resources
 from synmorph.api.training import Location
-from synmorph.errors import SynmorphError
+from synmorph.detectors.training.input_store import InputStore
+from synmorph.detectors.training.leakage import FaceGuard
 from synmorph.experiments.config import load_experiment
-from synmorph.experiments.grid import Cell, lay_out
-from synmorph.experiments.report import SCORES, write_report
+from synmorph.experiments.folder import claim, open_folder
+from synmorph.experiments.grid import lay_out, with_overlap
+from synmorph.experiments.report import assemble_report
+from synmorph.experiments.robustness import run_robustness
+from synmorph.experiments.running import required_models, run_cells
+from synmorph.experiments.sanity_checks import run_sanity_checks
 from synmorph.faces import locator
 from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
 from synmorph.toolkit import Toolkit
 from synmorph.weights import store
-
-CONFIG, CELLS = "experiment.yaml", ".cells.yaml"
 
 
 def experiment(
@@ -41,32 +39,21 @@ def experiment(
     `datasets` says where each role's dataset lies, `detectors` replaces the config's, and `settings` go over its keys.
     Experiments that name one folder of `models` train what they have in common once.
     """
-    grid = load_experiment(config, datasets, detectors, settings)
-    cells = lay_out(grid, Toolkit())
+    grid, toolkit = load_experiment(config, datasets, detectors, settings), Toolkit()
+    cells = lay_out(grid, toolkit)
     folder, kept = Folder(out), Folder(models or Path(out, "models"))
-    if not folder.is_local:
-        raise SynmorphError("The report goes to a local folder. Only --models may lie on object storage.")
-    if not folder.exists(CELLS):
-        folder.require_empty()
-    store.require({*locator.MODELS, *(name for cell in cells for name in cell.recipe.detector.models)})
+    output = open_folder(folder, config, grid, cells)
+    store.require({*locator.MODELS, *required_models(cells)})
 
     with sole_writer(folder) if kept.location != folder.location else nullcontext():
-        _claim(folder, cells)
-        folder.write(CONFIG, yaml.safe_dump(grid.model_dump(mode="json"), sort_keys=False).encode())
+        config_file = claim(output, config, grid, cells)
         with sole_writer(kept), Pool.writing_to(kept, resources) as pool:
-            inputs = InputStore(pool, kept)
-            outcomes = run_cells(inputs, cells, kept)
-            controls = run_controls(inputs, grid, outcomes, kept)
-        return write_report(Path(folder.location), grid, outcomes, controls)
-
-
-def _claim(folder: Folder, cells: Sequence[Cell]) -> None:
-    """A folder with results may gain cells. None may change or go, since the report would lose it."""
-    now = {"/".join(map(str, cell.names.values())): cell.fingerprint for cell in cells}
-    before = yaml.safe_load(folder.read(CELLS)) if folder.exists(SCORES) else {}
-    if changed := [name for name in before if now.get(name) != before[name]]:
-        raise SynmorphError(
-            f"{folder} holds results that this run would replace or drop, such as {changed[0]}. "
-            "Choose a new folder. With --models, it still reuses whatever is unchanged."
-        )
-    folder.write(CELLS, yaml.safe_dump(now).encode())
+            inputs, faces = InputStore(pool, kept), FaceGuard(pool)
+            cells = [with_overlap(cell, grid, faces) for cell in cells]
+            outcomes = run_cells(inputs, cells, kept, toolkit)
+            degraded = run_robustness(inputs, list(grid.robustness.conditions()), outcomes, kept)
+            sanity_checks = run_sanity_checks(inputs, grid, outcomes)
+        report, summary = assemble_report(grid, outcomes, degraded, sanity_checks)
+        report.files |= config_file
+        report.write(output, summary)
+    return summary

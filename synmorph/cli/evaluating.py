@@ -26,6 +26,9 @@ def evaluate(
     attempts: Attempts = 10,
     sotamd: Annotated[bool, typer.Option("--sotamd", help="Draw the published SOTAMD matrix too.")] = False,
     show_faces: Annotated[bool, typer.Option("--show-faces", help="Show imported people's faces.")] = False,
+    columns: Annotated[
+        str | None, typer.Option(help="The manifest's columns to show for real people, such as id,original.")
+    ] = None,
     workers: Workers = None,
     address: Address = None,
     gpus_per_worker: GpusPerWorker = None,
@@ -45,6 +48,7 @@ def evaluate(
         attempts=attempts,
         sotamd=sotamd,
         show_faces=show_faces,
+        columns=names_from(columns),
         resources=Resources(workers, address, gpus_per_worker),
     )
     for warning in summary["warnings"]:
@@ -52,6 +56,7 @@ def evaluate(
     if as_json:
         print_json(summary)
         return
+    print(*summary["answer"], sep="\n\n")
     if attack := summary["attack"]:
         rows = [
             (
@@ -75,12 +80,18 @@ def trials(
     out: Annotated[Path, typer.Option("--out", "-o", help="The CSV file to write.")],
     split: Split = None,
     attempts: Attempts = 10,
+    all_photos: Annotated[
+        bool,
+        typer.Option(
+            "--all-photos", help="Count imported photos of every kind, such as smiling probes, as bona fides."
+        ),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List a dataset's comparisons for any system to score. `synmorph metrics` reads the scores back."""
     from synmorph.api.trials import list_trials
 
-    count = len(list_trials(dataset, task, out, split=split, attempts=attempts))
+    count = len(list_trials(dataset, task, out, split=split, attempts=attempts, all_photos=all_photos))
     if as_json:
         print_json({"path": str(out), "trials": count})
     else:

@@ -8,6 +8,7 @@ import typer
 from synmorph.cli.options import Address, Assignments, GpusPerWorker, Workers, settings_from
 from synmorph.cli.output import JsonFlag, print_json, print_table
 from synmorph.errors import SynmorphError
+from synmorph.evaluation import wording
 
 app = typer.Typer()
 
@@ -19,7 +20,10 @@ def experiment(
     data: Annotated[
         list[str] | None, typer.Option(metavar="ROLE=DATASET", help="Where one of its datasets lies; may be repeated.")
     ] = None,
-    detector: Annotated[list[str] | None, typer.Option(help="In place of the config's; may be repeated.")] = None,
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(help="In place of the config's: a kind to train, or NAME=MODEL to test; may be repeated."),
+    ] = None,
     assignments: Assignments = None,
     models: Annotated[
         str | None, typer.Option(help="Where models are kept, to share them. By default OUT/models.")
@@ -29,7 +33,7 @@ def experiment(
     gpus_per_worker: GpusPerWorker = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train and test a grid of detectors, training sets, test sets and seeds. Run it again to resume."""
+    """Compare detectors on test sets, and train those that need it. Run it again to resume."""
     from synmorph.api import experiments
 
     if malformed := [given for given in data or () if "=" not in given]:
@@ -48,11 +52,16 @@ def experiment(
     if as_json:
         print_json(summary)
         return
-    names = ["detector", "training", "seed", "test", "type", "bonafide", "morph"]
-    rates = ([*(row[name] for name in names), _percent(row["eer"])] for row in summary["results"])
-    print_table([*names, "EER"], rates)
+    names, rates = ["detector", "training", "seed", "test", "type", "people"], ["eer", "macer", "bpcer"]
+    names = [name for name in names if any(row[name] is not None for row in summary["results"])]
+    rows = (
+        [*("" if row[name] is None else row[name] for name in names), *(_percent(row[rate]) for rate in rates)]
+        for row in summary["results"]
+    )
+    print_table([*names, "EER", "morphs missed", "bona fides rejected"], rows)
+    print(*summary["answer"], sep="\n\n", end="\n\n")
     print(f"The report is {Path(out, 'report.html')}")
 
 
 def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
+    return "" if share is None else wording.percent(share)

@@ -17,7 +17,7 @@ Counts = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Comparisons:
-    """What one recogniser made of a set of morphs."""
+    """One recogniser's scores for a set of morphs, with its threshold."""
 
     scores: Floats
     """(morphs, parents, attempts): each morph against its parents' probes, NaN where there is no score."""
@@ -32,14 +32,14 @@ class Comparisons:
 
     @cached_property
     def matched_probes(self) -> Counts:
-        """(morphs, parents)."""
+        """For each morph and parent, the number of probes that match."""
         return _count(self.matched)
 
 
 def attack_potential(
     recognisers: Mapping[str, Comparisons], *, attempts: ArrayLike | None = None, types: Sequence[str] | None = None
 ) -> dict[str, Any]:
-    """The JSON-ready summary that docs/metrics.md describes: for all morphs and, under `types`, for each type.
+    """Return the JSON-ready summary that docs/metrics.md describes: for all morphs and, under `types`, for each type.
 
     `attempts`, (morphs, parents), says how many probes each parent has. Within that number NaN is a failure to
     acquire, and beyond it padding; 0 pads a morph that has fewer parents than the others. By default nothing is
@@ -90,7 +90,7 @@ def _summarise(recognisers: Mapping[str, Comparisons], tried: Counts) -> dict[st
 
 
 def _weakest_parent(found: Comparisons, tried: Counts) -> Counts:
-    """For each morph, how many probes match of the parent who has the fewest that do."""
+    """Return, for each morph, the lowest number of matching probes among its parents."""
     return found.matched_probes.min(axis=1, where=tried > 0, initial=tried.max())
 
 
@@ -120,7 +120,7 @@ def _rates(found: Comparisons, tried: Counts) -> dict[str, Any]:
 
 
 def _count(mask: NDArray[np.bool_]) -> Counts:
-    """Along the attempts. NumPy's own reductions are slow over so short an axis."""
+    """Count along the attempts. NumPy's own reductions are slow over so short an axis."""
     return np.einsum("mpa->mp", mask, dtype=np.intp)
 
 

@@ -1,4 +1,4 @@
-"""A dataset as one recogniser sees it."""
+"""Distances between a dataset's images, from one recogniser's embeddings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,17 +26,17 @@ class Embedded:
     metric: Metric
 
     def distances(self, first: pd.Series, second: pd.Series) -> Floats:
-        """Between the images with these ids, row by row. NaN where either failed to acquire."""
+        """Return the distances between the images with these ids, row by row, with NaN where either has no face."""
         a, b = self._ids.get_indexer(first), self._ids.get_indexer(second)
         chunks = (slice(start, start + CHUNK) for start in range(0, len(a) + 1, CHUNK))
         return np.concatenate([distance(self._matrix[a[at]], self._matrix[b[at]], self.metric) for at in chunks])
 
     def between_people(self) -> Floats:
-        """Between every two people's reference images."""
+        """Return the distances between every two people's reference images."""
         return self._non_mated(self.manifest[self.manifest["id"].isin(references(self.manifest))])
 
     def fit_threshold(self, fmr: float, source: str) -> tuple[Threshold, str | None]:
-        """On every two bona fide images of different people. Also a warning, if they are too few for the rate."""
+        """Fit a threshold on pairs of different people's bona fides. Also return a warning if they are too few."""
         bonafide = self.manifest[~self.manifest["kind"].isin(["morph", "control"])].dropna(subset="identity")
         fitted = fmr_threshold(self._non_mated(bonafide), fmr, is_similarity=False)
         if fitted.threshold <= 0:
@@ -60,7 +60,7 @@ class Embedded:
 
     @cached_property
     def _matrix(self) -> Floats:
-        """With a last row of NaN, which is where an unknown id's -1 leads."""
+        """The embeddings, and then a row of NaN, which the index -1 of an unknown id selects."""
         if not self.embeddings:
             raise SynmorphError("No image of the dataset shows a usable face.")
         vectors = list(self.embeddings.values())

@@ -28,7 +28,7 @@ class FaceQnet:
 
     @torch.inference_mode()
     def score(self, crops: Sequence[Image]) -> Floats:
-        """(len(crops),), from 0 for the worst quality to 1 for the best."""
+        """Return a score for each crop, from 0 for the worst quality to 1 for the best."""
         bgr = torch.from_numpy(np.stack(crops)).to(next(self.graph.parameters()).device).flip(-1).float()
         return self.graph(bgr).reshape(len(crops)).clamp(0, 1).cpu().numpy()
 

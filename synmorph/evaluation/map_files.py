@@ -42,10 +42,12 @@ class MorphScores:
     left_out: list[str]
 
 
-def read_frs_info(path: str | Path) -> dict[str, FrsInfo]:
+def read_frs_info(source: str | Path | Mapping[str, Sequence[float | bool]]) -> dict[str, FrsInfo]:
+    """Read each recogniser's threshold and direction from a JSON file, or from a mapping of the same form."""
     example = 'Write it like {"ArcFace": [0.49, false]}: the threshold, then whether scores are similarities.'
+    path = "`frs`" if isinstance(source, Mapping) else source
     try:
-        entries = json.loads(read_text(path, megabytes=1))
+        entries = dict(source) if isinstance(source, Mapping) else json.loads(read_text(source, megabytes=1))
     except (ValueError, RecursionError) as error:
         raise SynmorphError(f"{path} is not JSON: {error}. {example}") from None
     if not isinstance(entries, dict) or not entries:
@@ -56,12 +58,12 @@ def read_frs_info(path: str | Path) -> dict[str, FrsInfo]:
             case [int() | float() as threshold, bool(is_similarity)] if math.isfinite(threshold):
                 info[name] = FrsInfo(float(threshold), is_similarity)
             case _:
-                raise SynmorphError(f"{path}: {name} has {json.dumps(entry)}. {example}")
+                raise SynmorphError(f"{path}: {name} has {json.dumps(entry, default=str)}. {example}")
     return info
 
 
 def read_score_folder(folder: Path, info: Mapping[str, FrsInfo]) -> MorphScores:
-    """`<recogniser>.txt` has a line per morph and parent: their ids, then a score per probe, all tab-separated."""
+    """Read each `<recogniser>.txt`, whose lines hold a morph, a parent and a score per probe, between tabs."""
     keys_of = _Keys()
     files = {name: _read_scores(folder / f"{name}.txt", keys_of) for name in info}
     first, (keys, attempts, _) = next(iter(files.items()))
@@ -112,14 +114,14 @@ def by_morph(
 
 
 def padded(values: Floats, lengths: NDArray[np.integer]) -> Floats:
-    """Consecutive runs of `values` as rows, filled up with NaN."""
+    """Return consecutive runs of `values` as rows, filled up with NaN."""
     rows = np.full((len(lengths), lengths.max()), np.nan)
     rows[np.arange(rows.shape[1]) < lengths[:, None]] = values
     return rows
 
 
 class _Keys:
-    """A table's ids as keys. The files mostly have the same, and making them takes as long as parsing the scores."""
+    """Turns a table's ids into keys. It keeps the last ones, since making them takes as long as parsing the scores."""
 
     ids: pa.Table | None = None
 
@@ -140,7 +142,7 @@ def _read_scores(path: Path, keys_of: _Keys) -> _ScoreFile:
 
 
 def _read_regular(path: Path, keys_of: _Keys) -> _ScoreFile:
-    """Many times as fast as `_read_by_line`, but only for a full grid of plain numbers. It explains no fault."""
+    """Read a full grid of plain numbers, many times as fast as `_read_by_line`, which explains any fault."""
     with path.open("rb") as stream:
         probes = stream.readline().count(b"\t") - 1
     if probes < 1:

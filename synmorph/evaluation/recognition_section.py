@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synmorph.evaluation.densities import density_figure
+from synmorph.evaluation import wording
+from synmorph.evaluation.densities import density_plot
 from synmorph.evaluation.embedded import Embedded
-from synmorph.evaluation.report import Report, percent
+from synmorph.evaluation.report import Report
+from synmorph.evaluation.report_tables import Column
 from synmorph.evaluation.thresholds import matches
 from synmorph.recognition.operating_points import Threshold
 
@@ -18,7 +20,7 @@ def report_recognition(
 ) -> dict[str, Any]:
     genuine = trials[trials["label"] == "bonafide"]
     summary: dict[str, dict[str, Any]] = {}
-    panels, marks = {}, {}
+    plots = {}
     for name, seen in recognisers.items():
         threshold, strangers = thresholds[name], seen.between_people()
         scored = genuine.assign(distance=seen.distances(genuine["image_id"], genuine["probe_id"]))
@@ -31,29 +33,33 @@ def report_recognition(
         }
         groups = {f"mated, {kind}": rows["distance"].to_numpy() for kind, rows in scored.groupby("probe_kind")}
         if groups := groups | ({"different people": strangers} if len(strangers) else {}):
-            panels[label := f"{seen.metric} distance on {name}"], marks[label] = groups, threshold.distance
+            plot = density_plot(groups, f"{seen.metric} distance", report.palette, name, threshold.distance)
+            plots[f"distances {name}"] = plot
 
     report.heading("Identities")
-    columns = {"threshold": "distance", "for an FMR of": "fmr", "set on pairs": "pairs", "source": "source"}
-    rows = [
-        {"recogniser": name, "metric": found["metric"]}
-        | {ours: found["threshold"][key] for ours, key in columns.items()}
-        for name, found in summary.items()
+    rows = [{"recogniser": name, "metric": found["metric"]} | found["threshold"] for name, found in summary.items()]
+    recogniser = Column("recogniser", "Recogniser")
+    columns = [recogniser, Column("metric", "Distance"), Column("distance", "Threshold")]
+    columns += [
+        Column("fmr", "For an FMR of", wording.limit),
+        Column("pairs", "Set on pairs"),
+        Column("source", "Source"),
     ]
-    caption = "Two images match at a distance under the threshold."
-    report.table("thresholds", pd.DataFrame(rows), caption, {"for an FMR of": lambda rate: f"{100 * rate:g}%"})
+    report.table("thresholds", rows, columns, "Two images match at a distance under the recogniser's threshold.")
     rows = [
         {"recogniser": name, "comparison": label} | found[key]
         for name, found in summary.items()
-        for label, key in (("enrolment image and own probe", "mated"), ("two people's enrolment images", "non_mated"))
+        for label, key in (("a person and their own probe", "mated"), ("two people", "non_mated"))
     ]
+    columns = [recogniser, Column("comparison", "Between"), Column("pairs", "Pairs"), Column("p5", "5th percentile")]
+    columns += [Column("median", "Median"), Column("p95", "95th percentile")]
+    columns += [Column("match_rate", "Match", lambda share: wording.percent(share, 2))]
     caption = (
-        "Where more people match than the threshold's FMR, they look alike, and that flatters every attack figure."
+        "Distances. If two people match more often than the threshold's FMR, the people look alike, which flatters "
+        "every attack figure."
     )
-    table = pd.DataFrame(rows).rename(columns={"match_rate": "match"})
-    report.table("distances", table, caption, {"match": lambda share: percent(share, 2)})
-    if panels:
-        report.figure("distances", density_figure(panels, marks), "Mated and non-mated distances.")
+    report.table("distances", rows, columns, caption)
+    report.plots(plots, "Distances of mated pairs and of different people, with the number of pairs in brackets.")
     return summary
 
 

@@ -1,4 +1,4 @@
-"""SER-FIQ (Terhörst et al., CVPR 2020): a face is good if its embedding holds still under dropout."""
+"""SER-FIQ (Terhörst et al., CVPR 2020): a face image is good if dropout changes its embedding little."""
 
 from collections.abc import Sequence
 

@@ -17,7 +17,7 @@ class FmrThreshold:
     is_similarity: bool
     target_fmr: float
     fmr: float
-    """What the threshold gives on the pairs that it came from. It never exceeds the target."""
+    """The false match rate that the threshold gives on the pairs that it came from. It never exceeds the target."""
     pairs: int
     too_few_pairs: bool
     """Fewer than 30 false matches are expected at the target, so the threshold is a rough one."""
@@ -30,7 +30,7 @@ def matches(scores: ArrayLike, threshold: float, *, is_similarity: bool) -> NDAr
 
 
 def fmr_threshold(non_mated: ArrayLike, target_fmr: float = 0.001, *, is_similarity: bool) -> FmrThreshold:
-    """The loosest threshold at which at most `target_fmr` of the non-mated scores match. NaN is left out."""
+    """Find the loosest threshold at which at most `target_fmr` of the non-mated scores match. NaN is left out."""
     if not 0 < target_fmr < 1:
         raise SynmorphError(f"The false match rate must be a fraction between 0 and 1, not {target_fmr}.")
     scores = np.asarray(non_mated, dtype=float)

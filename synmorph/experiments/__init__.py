@@ -1,1 +1,1 @@
-"""Grids of detectors, training sets and test sets: their configs, controls and reports."""
+"""Grids of detectors, training sets and test sets: their configs, sanity checks and reports."""

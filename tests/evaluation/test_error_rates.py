@@ -139,9 +139,41 @@ def test_repeating_a_person_does_not_narrow_the_interval(column):
 
 def test_both_parents_count_alike():
     rng = np.random.default_rng(0)
-    first, second = ([f"p{n}" for n in rng.integers(20, size=200)] for _ in range(2))
-    rows = table(rng.normal(size=100), rng.normal(1, size=100), identity=first, identity_b=["NA"] * 100 + second[100:])
+    first, second = rng.integers(20, size=(2, 200))
+    morphs = rng.normal(1, 0.3, size=100) + rng.normal(size=20)[second[100:]]
+    first, second = ([f"p{n}" for n in parents] for parents in (first, second))
+    rows = table(rng.normal(size=100), morphs, identity=first, identity_b=["NA"] * 100 + second[100:])
     swapped = rows.rename(columns={"identity": "identity_b", "identity_b": "identity"})
     summary = error_rates(rows, resamples=100)
     assert summary["intervals"] == error_rates(swapped.sample(frac=1, random_state=0), resamples=100)["intervals"]
     assert width(summary) > width(error_rates(rows.drop(columns="identity_b"), resamples=100))
+
+
+def test_a_bound_holds_when_no_error_was_seen_and_follows_the_people():
+    def bound(people, trials):
+        rows = table([0] * people * trials, [1] * people * trials, identity=[*range(people)] * 2 * trials)
+        summary = error_rates(rows, threshold=0.5)
+        assert summary["intervals"]["eer"][1] > 0 and summary["intervals"]["auc"][0] < 1
+        low, high = summary["intervals"]["at_threshold"]["given"]["bpcer"]
+        assert low == 0
+        return high
+
+    for people in (4, 100):
+        assert bound(people, 12) == pytest.approx(bound(people, 1))
+        assert bound(people, 1) == pytest.approx(1 - 0.025 ** (1 / people), rel=0.1)  # Clopper and Pearson's
+
+
+def test_trials_images_and_people_are_counted_apart_and_limit_what_is_measured():
+    images = [f"b{n % 12}" for n in range(48)] + [f"m{n % 2}" for n in range(16)]
+    summary = error_rates(table([0] * 48, [1] * 16, image=images, identity=[n % 4 for n in range(64)]))
+    assert (summary["counts"], summary["people"]) == ({"bonafide": 48, "morph": 16}, 4)
+    assert summary["images"] == {"bonafide": 12, "morph": 2}
+    for figures in (summary, summary["intervals"], summary["with_failures"]):
+        assert set(figures["bpcer_at_macer"].values()) == {None}
+        assert [limit for limit, rate in figures["macer_at_bpcer"].items() if rate is not None] == ["0.1"]
+
+
+def test_spellings_of_a_group_are_one_group():
+    rows = table([0, 0, 0], [1, 1], group=["Female", "female", "male", "female", "Male "])
+    groups = error_rates(rows, resamples=0)["groups"]
+    assert len(groups) == 2 and groups["female"]["counts"] == {"bonafide": 2, "morph": 1}

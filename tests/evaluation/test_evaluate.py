@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,24 @@ import pytest
 from scipy.stats import norm
 
 import synmorph
+from synmorph.evaluation.attack_comparison import compare_attacks, recognisers_in_loss
 from synmorph.evaluation.densities import kl_divergence
+from synmorph.evaluation.report import Report, report_folder
+from synmorph.evaluation.vulnerability import Vulnerability
+from synmorph.io.files import write_file
 from synmorph.io.tables import write_table
 from synmorph.recognition.protocol import distance
+from tests.conftest import snapshot, tasks_in_process
+from tests.evaluation.pages import legible_headings, needs_chromium
 
 HOSTILE = "<script>document.title='run'<"
+PARENTS = ["identity", "identity_b"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_workers(tiny_dataset, toolkit):
+    with tasks_in_process(toolkit):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +44,9 @@ def people(tiny_dataset, tmp_path_factory):
         for file, path in zip(("1.jpg", "2.jpg"), rows["path"], strict=True):
             PIL.Image.fromarray(dataset.image(path)[::2, 101::2]).save(root / "photos" / name / file)
     PIL.Image.new("RGB", (462, 512)).save(root / "photos" / HOSTILE / "3.png")
-    synmorph.import_photos(root / "photos", root / "set", source="=lab", test=1)
+    details = pd.DataFrame({"identity": [HOSTILE, "=cmd", "Zoë"], "email": [f"{n}@example.org" for n in range(3)]})
+    write_table(details, root / "people.csv")
+    synmorph.import_photos(root / "photos", root / "set", people=root / "people.csv", source="=lab", test=1)
     settings = {"morphs.projection_steps": 1, "check_models": False}
     return synmorph.build(root / "set", methods="ubo,latent", settings=settings)
 
@@ -75,18 +91,29 @@ def test_imported_people_are_morphed_into_their_own_frame(people):
     assert len({len(people.folder.read(path)) for path in manifest["path"]}) == 1
 
 
-def test_imported_people_stay_out_of_the_report_and_their_names_stay_text(people, tmp_path):
-    location = people.folder.location
-    found = synmorph.evaluate(location, tmp_path, reference=location, recognisers=["sface", "deepface:Dlib"])
-    page = (tmp_path / "report.html").read_text()
-    assert "image/jpeg" not in page and "<script" not in page and "&lt;script" in page
+def test_imported_people_stay_out_of_the_report_unless_named_and_their_names_stay_text(people, tmp_path):
+    location, out = people.folder.location, tmp_path / "report"
+    found = synmorph.evaluate(location, out, reference=location, recognisers=["sface", "deepface:Dlib"])
+    written = "".join(file.read_text() for file in out.rglob("*.*") if file.suffix != ".pdf").lower()
+    assert not any(
+        word in written for word in ("image/jpeg", "document.title", "=cmd", "zoë", "=lab", "3.png", "@example")
+    )
     assert len(found["failures"]) == 1 and "No threshold is shipped for deepface:Dlib" in found["warnings"][0]
     assert found["attack"]["types"]["latent"]["recognisers"]["sface"]["in_loss"]
+    assert "* This recogniser" in (out / "tables/attack-rates.tex").read_text().replace("{*}", "*")
+    assert pd.read_csv(out / "tables/g-map.csv").set_index("method")["in_loss"]["latent"]
     assert found["attack"]["recognisers"]["sface"]["failures"] == 4
     assert found["quality"]["kl_divergence"]["ser-fiq"]["ubo"] >= 0
-    synmorph.evaluate(location, tmp_path, recognisers=["sface"], show_faces=True)
-    assert "image/jpeg" in (tmp_path / "report.html").read_text()
-    synmorph.list_trials(location, "dmad", tmp_path / "trials.csv")
+
+    synmorph.evaluate(location, out, recognisers=["sface"], show_faces=True, columns=["original"])
+    page = (out / "report.html").read_text()
+    assert "image/jpeg" in page and "<script" not in page and "&lt;script" in page
+    assert not list(out.glob("tables/kl-divergence.*"))
+
+
+def test_trials_keep_the_users_columns(people, tmp_path):
+    trials = synmorph.list_trials(people.folder.location, "dmad", tmp_path / "trials.csv")
+    assert set(trials.query("label == 'bonafide'")["email"]) == {f"{n}@example.org" for n in range(3)}
     assert ",=" not in (tmp_path / "trials.csv").read_text()
 
 
@@ -104,24 +131,82 @@ def test_kl_divergence_is_near_the_closed_form():
     assert kl_divergence(quantiles, 2 * quantiles) == pytest.approx(np.log(2) + 1 / 8 - 1 / 2, abs=0.02)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_a_browser_shows_the_whole_report_from_the_one_file(summary, tmp_path):
-    from playwright.sync_api import sync_playwright
+def test_the_report_opens_with_the_strongest_attack_on_shared_pairs_and_the_sets_fitness(summary):
+    comparison, folder = summary["attack"]["comparison"], Path(summary["report"]).parent
+    rates = [own["mmpmr"] for own in comparison["methods"].values()]
+    assert comparison["pairs"] == 2 and rates == sorted(rates, reverse=True)
+    assert all(own["interval"][0] < own["interval"][1] for own in comparison["methods"].values())
+    assert next(iter(comparison["methods"])) in summary["answer"][0] and "2 pairs" in summary["answer"][0]
+    assert summary["fitness"]["verdict"] == "trial run" and "4 people in the test split" in summary["answer"][1]
+    page = (folder / "report.html").read_text()
+    assert "Not audited: ubo" in page and "probes of each parent" in page and "* This recogniser" not in page
+    assert all(file.with_suffix(".csv").exists() for file in folder.glob("plots/*.pdf"))
+    assert {file.stem for file in folder.glob("tables/*.csv")} == {
+        "quality-by-image",
+        *(file.stem for file in folder.glob("tables/*.tex")),
+    }
 
-    alone, requests = shutil.copy(summary["report"], tmp_path), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        ).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(f"file://{alone}")
-        assert page.locator("h2").all_inner_texts() == [
-            "Contents",
-            "Attack strength",
-            "Identities",
-            "Shortcuts",
-            "Image quality",
-        ]
-        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) > 20 and min(widths) > 0
-    assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
+
+def test_attacks_are_ranked_on_shared_pairs_and_outside_every_loss():
+    def morphs(method, pairs, sface, dlib):
+        return [(method, f"a{pair}", f"b{pair}", sface, pair < dlib) for pair in pairs]
+
+    rows = morphs("gan", range(40), True, 10) + morphs("warp", range(400), False, 35)
+    rows = pd.DataFrame(rows + morphs("other", [999], True, 0), columns=["type", *PARENTS, "sface", "dlib"])
+    found = Vulnerability({}, rows[["type", *PARENTS]], rows[["sface", "dlib"]])
+    ranked = compare_attacks(found, {"gan": ["sface"], "warp": [], "other": []})
+    assert (ranked["judges"], ranked["pairs"], list(ranked["left_out"])) == (["dlib"], 40, ["other"])
+    assert [(name, own["mmpmr"]) for name, own in ranked["methods"].items()] == [("warp", 35 / 40), ("gan", 10 / 40)]
+    assert ranked["methods"]["gan"]["behind"]["significant"]
+    alone = compare_attacks(Vulnerability({}, found.morphs, found.matched[["sface"]]), {"gan": ["sface"], "warp": []})
+    assert list(alone["methods"]) == ["warp"] and "loss" in alone["left_out"]["gan"]
+
+
+def test_a_method_that_is_gone_hides_no_other_methods_loss(tiny_dataset):
+    info = synmorph.Dataset(tiny_dataset).info
+    info.config["morphs"] |= {"methods": ["mipgan", "gone"], "gone": {"steps": 3}, "caps": {"gone": 1}}
+    assert recognisers_in_loss(info, "mipgan", ["sface", "dlib"]) == ["sface"]
+    assert recognisers_in_loss(info, "gone", ["sface"]) is None
+
+
+@pytest.mark.parametrize("damage", [lambda file, other: file.unlink(), lambda file, other: shutil.copy(other, file)])
+def test_a_damaged_dataset_stops_the_command_although_all_is_cached(run, summary, dataset_copy, damage):
+    paths = synmorph.Dataset(dataset_copy).split("test").set_index("label")["path"]
+    damage(dataset_copy / paths["morph"].iloc[0], dataset_copy / paths["bonafide"].iloc[0])
+    outcome = run("evaluate", dataset_copy, "--split", "test")
+    assert outcome.code and "damaged" in outcome.stderr and not (dataset_copy / "report/report.html").exists()
+
+
+def test_no_output_replaces_a_datasets_file_or_a_users(run, tiny_dataset, tmp_path):
+    (tmp_path / "FRS_Info.json").write_text("mine")
+    manifest = (tiny_dataset / "manifest.parquet").read_bytes()
+    for arguments in (
+        ("evaluate", tiny_dataset, "-o", tmp_path),
+        ("evaluate", tiny_dataset, "-o", tiny_dataset / "images"),
+        ("trials", tiny_dataset, "--task", "smad", "-o", tiny_dataset / "manifest.parquet"),
+        ("calibrate", "thresholds", tiny_dataset, "-o", tiny_dataset / "dataset.json"),
+    ):
+        outcome = run(*arguments)
+        assert outcome.code and "another" in outcome.stderr
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+    assert (tiny_dataset / "manifest.parquet").read_bytes() == manifest
+
+
+def test_a_report_from_before_folders_kept_a_record_is_rewritten(tmp_path):
+    old = {
+        "report.html": '<a href="plots/map-1.pdf">PDF</a><footer>Made with synmorph 0.1.0.</footer>',
+        "report.json": json.dumps({"recognisers": {"dlib": {"threshold": {"distance": 0.5}}}}),
+        "FRS_Info.json": '{"dlib": [0.5, false]}',
+        "plots/map-1.pdf": "stale",
+        "plots/mine.pdf": "mine",
+    }
+    for name, text in old.items():
+        write_file(tmp_path / name, text.encode())
+    Report("New").write(report_folder(tmp_path), {})
+    assert set(snapshot(tmp_path)) == {"report.html", "report.json", "plots/mine.pdf"}
+
+
+@needs_chromium
+def test_a_browser_shows_the_whole_report_at_every_width(summary, tmp_path):
+    headings = legible_headings(summary["report"], tmp_path)
+    assert headings == ["Contents", "Attack strength", "Identities", "Shortcuts", "Image quality"]

@@ -3,12 +3,15 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from synmorph.api.metrics import map_metrics
 from synmorph.cli.metrics import app
 from synmorph.errors import SynmorphError
 from synmorph.evaluation.published import SOTAMD_COUNTS, SOTAMD_MORPHS
+from tests.conftest import snapshot
 
 FOLDER = "m1\ta\t0.9\t0.8\nm1\tb\t0.7\t0.1\nm2\ta\t0.9\t0.9\t0.9\nm2\tc\tnan\t0.5\n"
 GRID = FOLDER.replace("0.9\t0.9\t0.9", "0.9\t0.9")
@@ -174,3 +177,50 @@ def test_a_repeated_trial_is_refused(write):
     trials = write("trials.csv", TRIALS + "m1,b1,morph,ubo,b,0.9,0.1\n")
     with pytest.raises(SynmorphError, match="line 8: probe 'b1' is listed twice"):
         run("map", trials, "--frs", write("frs.json", '{"Other": [0.5, false]}'))
+
+
+@pytest.mark.parametrize("name", ["scores.xlsx", "scores-1252.csv", "scores-utf16.txt"])
+def test_det_reads_workbooks_and_other_encodings(shared_data, name):
+    folder = shared_data / "ordinary"
+    assert run("det", folder / name, "--json") == run("det", folder / "scores.csv", "--json")
+
+
+def test_digits_are_labels_only_when_the_user_says_which_is_morph(write):
+    file = write("scores.csv", "label,score\n1,0.1\n1,0.2\n0,0.9\n")
+    assert run("det", file, "--morph-label", "0", "--json")["counts"] == {"bonafide": 2, "morph": 1}
+    with pytest.raises(SynmorphError, match="--morph-label"):
+        run("det", file)
+    with pytest.raises(SynmorphError, match="wrong way round"):
+        run("det", file, "--morph-label", "1")
+
+
+def test_no_plot_or_report_replaces_an_input_or_a_users_file(write, tmp_path):
+    scores, frs = write("scores.svg", "label,score\nbonafide,0\nmorph,1\n"), write("frs.svg", '{"Other": [0.5, false]}')
+    write("report.html", "mine"), write("trials.csv", TRIALS)
+    before = snapshot(tmp_path)
+    for arguments, message in (
+        (("det", scores, "--plot", scores), "one of the inputs"),
+        (("map", tmp_path / "trials.csv", "--frs", frs, "--plot", frs), "one of the inputs"),
+        (("det", scores, "-o", tmp_path), "is not synmorph's file"),
+    ):
+        with pytest.raises(SynmorphError, match=message):
+            run(*arguments)
+    assert snapshot(tmp_path) == before
+
+
+def test_map_refuses_scores_that_mated_trials_show_to_be_reversed(tmp_path):
+    morphs = [(f"m{n}", f"{parent}{n}", "morph", f"{parent}{n}", 0.4 + n / 50) for n in range(9) for parent in "ab"]
+    mated = [(f"b{n}", f"a{n}", "bonafide", f"a{n}", 0.2) for n in range(9)]
+    trials = pd.DataFrame(morphs + mated, columns=["Image", "probe", "label", "identity", "score"])
+    assert map_metrics(trials, {"mine": (0.49, False)}, out=tmp_path)["counts"] == [[5]]
+    assert pd.read_csv(tmp_path / "plots/map-Morphs.csv")["map"].tolist() == pytest.approx([5 / 9])
+    with pytest.raises(SynmorphError, match="mine look the wrong way round"):
+        map_metrics(trials, {"mine": (0.49, True)})
+    assert "wrong way" in map_metrics(trials, {"mine": (0.49, True)}, allow_reversed=True)["warnings"][0]
+
+
+def test_map_refuses_a_recogniser_that_runs_against_the_others(shared_data):
+    info = json.loads((shared_data / "map/FRS_Info.json").read_text())
+    for name, (threshold, is_similarity) in info.items():
+        with pytest.raises(SynmorphError, match=f"scores of {name}, .* wrong way round"):
+            map_metrics(shared_data / "map/scores", info | {name: [threshold, not is_similarity]})

@@ -1,4 +1,4 @@
-title: "Controls"
+title: "Sanity checks"
 about: >-
   Whether the figures come from morphing. Models trained on shuffled labels, and a classifier that sees no pixel,
   should have an AUC near 0.5.

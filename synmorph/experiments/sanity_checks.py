@@ -1,7 +1,8 @@
-"""Checks that a detector's figures come from morphing, and not from something that happens to go with it."""
+"""Sanity checks: do a detector's figures come from morphing, or from something that happens to go with it?"""
 
 import io
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,22 +11,87 @@ import PIL.Image
 
 from synmorph.arrays import Floats
 from synmorph.config.build import Config
-from synmorph.detectors.model import load_model
+from synmorph.detectors.model import PortableModel, load_model
+from synmorph.detectors.training.input_store import InputStore
 from synmorph.detectors.training.inputs import Located
 from synmorph.errors import FailureToAcquire
 from synmorph.evaluation.error_rates import error_rates
+from synmorph.experiments.config import Experiment
+from synmorph.experiments.grid import Outcome
 from synmorph.experiments.results import ResultRow, interval
 from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
 from synmorph.morphing.method import ParentPair
+from synmorph.runtime.executor import Executor, Resource
+from synmorph.runtime.progress import progress
 from synmorph.toolkit import Toolkit
 
 SELF_MORPH_PEOPLE = 50
 SELF_MORPHS = ("as it is", "with itself", "with another photo")
+FILES_IN_A_TASK = 256
+
+
+def run_sanity_checks(
+    store: InputStore, experiment: Experiment, outcomes: Sequence[Outcome]
+) -> dict[str, list[ResultRow]]:
+    """Return the rows of each check that the experiment asks for. A model with shuffled labels is a check itself."""
+    checked, resamples = [one for one in outcomes if not one.cell.is_shuffled], experiment.resamples
+    checks = {
+        "metadata": lambda: _check_metadata(store.executor, checked, resamples),
+        "self_morph": lambda: _check_self_morphs(store, checked),
+        "kinds": lambda: [one.cell.names | row for one in checked for row in kind_rows(one.scored, resamples)],
+    }
+    return {name: checks[name]() for name in experiment.controls}
+
+
+def _check_metadata(executor: Executor, outcomes: Sequence[Outcome], resamples: int) -> list[ResultRow]:
+    sets: dict[tuple[str | None, str], tuple[pd.DataFrame, pd.DataFrame]] = {}
+    for cell in (outcome.cell for outcome in outcomes):
+        if cell.recipe and cell.recipe.detector.learns:
+            sets.setdefault((cell.training, cell.test), (cell.recipe.train, cell.trials))
+    if not sets:
+        return []
+    images = pd.concat(itertools.chain(*sets.values())).drop_duplicates("image_sha256")
+    chunks = [
+        (Folder(str(location)), rows[start : start + FILES_IN_A_TASK])
+        for location, rows in images.groupby("dataset")
+        for start in range(0, len(rows), FILES_IN_A_TASK)
+    ]
+    found = executor.map(file_traits, [(folder, rows["image"].tolist()) for folder, rows in chunks], Resource.CORE)
+    traits = pd.concat(pd.DataFrame(values, chunks[place][1]["image_sha256"]) for place, values in found)
+    return [
+        {"training": training, "test": test} | row
+        for (training, test), trials in sets.items()
+        for row in metadata_rows(*trials, traits, resamples)
+    ]
+
+
+def _check_self_morphs(store: InputStore, outcomes: Sequence[Outcome]) -> list[ResultRow]:
+    alike = defaultdict(list)  # models that are shown the same morphs
+    for outcome in outcomes:
+        if outcome.model:
+            alike[outcome.cell.test, outcome.cell.is_differential].append(outcome)
+    groups, tasks = list(alike.values()), []
+    for group in groups:
+        trials, dataset = group[0].cell.trials, group[0].cell.dataset.folder
+        located = store.locate(dataset, trials[trials["label"] == "bonafide"])
+        cases = [[located.get(key) for key in case] for case in self_morph_cases(trials).to_numpy()]
+        tasks.append(([outcome.model for outcome in group], dataset, cases))
+    scores = {}
+    with progress("Morphing people with themselves", len(tasks)) as advance:
+        for place, found in store.executor.map(score_self_morphs, tasks):
+            scores[place] = found
+            advance(1)
+    return [
+        outcome.cell.names | row
+        for place, group in enumerate(groups)
+        for outcome, own in zip(group, scores[place], strict=True)
+        for row in self_morph_rows(own, outcome.threshold)
+    ]
 
 
 def file_traits(toolkit: Toolkit, dataset: Folder, paths: Sequence[str]) -> Floats:
-    """A row for each file: its size, and then what its header says. An unreadable one has NaN."""
+    """Return a row for each file with its size and then what its header says, or NaN if it cannot be read."""
     traits = np.full((len(paths), 6), np.nan)
     for row, path in zip(traits, paths, strict=True):
         try:
@@ -38,7 +104,7 @@ def file_traits(toolkit: Toolkit, dataset: Folder, paths: Sequence[str]) -> Floa
 
 
 def metadata_rows(train: pd.DataFrame, test: pd.DataFrame, traits: pd.DataFrame, resamples: int) -> list[ResultRow]:
-    """How well a forest that never sees a pixel does. `traits` are `file_traits`, indexed by the images' hashes."""
+    """Measure a random forest that never sees a pixel. `traits` are `file_traits`, indexed by the images' hashes."""
     from sklearn.ensemble import RandomForestClassifier
 
     train, test = (trials.drop_duplicates("image_sha256") for trials in (train, test))
@@ -56,7 +122,7 @@ def metadata_rows(train: pd.DataFrame, test: pd.DataFrame, traits: pd.DataFrame,
 
 
 def kind_rows(scored: pd.DataFrame, resamples: int) -> list[ResultRow]:
-    """Whether the scores tell one kind of bona fide from another, such as base images from IFGS ones."""
+    """Measure how well the scores tell one kind of bona fide from another, such as base images from IFGS ones."""
     bonafide = scored[scored["label"] == "bonafide"].dropna(subset="score")
     rows = []
     for first, second in itertools.combinations(sorted(bonafide["type"].unique()), 2):
@@ -69,17 +135,17 @@ def kind_rows(scored: pd.DataFrame, resamples: int) -> list[ResultRow]:
 
 
 def self_morph_cases(trials: pd.DataFrame) -> pd.DataFrame:
-    """For some people, the ids of a bona fide image, of its probe, and of an `other_id` of the same person."""
+    """Choose, for some people, a bona fide image, its probe, and another image of the same person."""
     bonafide = trials[trials["label"] == "bonafide"].drop_duplicates("image_id")
     cases = bonafide.assign(other_id=bonafide.groupby("identity")["image_id"].shift(-1)).drop_duplicates("identity")
     return cases.head(SELF_MORPH_PEOPLE)[["image_id", "probe_id", "other_id"]]
 
 
 def score_self_morphs(
-    toolkit: Toolkit, models: Sequence[Folder], dataset: Folder, cases: Sequence[Sequence[Located | None]]
+    toolkit: Toolkit, models: Sequence[PortableModel], dataset: Folder, cases: Sequence[Sequence[Located | None]]
 ) -> Floats:
-    """(models, cases, SELF_MORPHS), with NaN where there is no such image. A case is an image, probe and other."""
-    loaded = [load_model(model, toolkit, trusted=True) for model in models]
+    """Return scores as (models, cases, SELF_MORPHS), with NaN where `self_morph_cases` lacks an image."""
+    loaded = [load_model(model, toolkit) for model in models]
     scores = np.full((len(models), len(cases), len(SELF_MORPHS)), np.nan)
     for place, case in enumerate(cases):
         try:
@@ -97,8 +163,8 @@ def score_self_morphs(
     return scores
 
 
-def self_morph_rows(scores: Floats, threshold: float) -> list[ResultRow]:
-    """From one model's (cases, SELF_MORPHS)."""
+def self_morph_rows(scores: Floats, threshold: float | None) -> list[ResultRow]:
+    """Summarise one model's scores, which are (cases, SELF_MORPHS)."""
     columns = {name: column[~np.isnan(column)] for name, column in zip(SELF_MORPHS, scores.T, strict=True)}
     return [
         {"morphed": name, "people": len(column), "mean_score": float(column.mean()), "threshold": threshold}
