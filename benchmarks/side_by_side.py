@@ -21,6 +21,7 @@ ON_ONE_CORE = [
     generators.mobilestylegan,
     generators.stylegan2,
     generators.mated_sample,
+    generators.sample_beside_a_gpu,
     embedding.embedding,
     landmark_morph.landmark_morph,
     mipgan.mipgan,

@@ -10,11 +10,11 @@ from synmorph.config.build import Config
 from synmorph.datasets.info import DatasetInfo
 from synmorph.datasets.manifest import RECONSTRUCTED, ManifestRow
 from synmorph.datasets.shard import Shard
-from synmorph.datasets.side_tables import LANDMARKS, LATENTS, embeddings_table
+from synmorph.datasets.side_tables import LATENTS
 from synmorph.errors import SynmorphError
 from synmorph.identities.base import Candidate
 from synmorph.identities.controls import make_controls
-from synmorph.identities.inspection import render_samples
+from synmorph.identities.inspection import measure_sample, render_samples
 from synmorph.identities.mated import MatedSampler, render_mated
 from synmorph.identities.subject import Subject
 from synmorph.io.folder import Folder
@@ -87,9 +87,7 @@ def _sample(toolkit: Toolkit, folder: Folder, order: Order) -> tuple[Image, Vect
             number = int(row.id.rpartition(row.kind)[2])
             seed = config.mated_sampler(row.kind).noise_seed(f"{row.identity}-base", number)  # type: ignore[arg-type]
         [image] = render_samples(models, order.latent[None], [seed], [seed] if row.processing == "gate" else [])
-    face, recogniser = models.locator.find(image), models.recogniser
-    [embedding] = recogniser.embed([recogniser.crop(image, face)])
-    return image, {LANDMARKS: face.landmarks, embeddings_table(recogniser.fingerprint): embedding}
+    return image, measure_sample(models, image, row.role == "probe")
 
 
 def _control(folder: Folder, order: Order) -> Image:
