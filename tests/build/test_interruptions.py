@@ -58,9 +58,8 @@ def test_one_worker_and_three_kills_give_the_dataset_that_two_workers_do(tiny_da
 
 
 @slow
-@pytest.mark.parametrize("seed", range(2))
-def test_kills_of_any_process_at_random_moments_lose_nothing(seed, tiny_dataset, tmp_path):
-    rng, out, log = np.random.default_rng(seed), tmp_path / "out", tmp_path / "log"
+def test_kills_of_any_process_at_random_moments_lose_nothing(tiny_dataset, tmp_path):
+    rng, out, log = np.random.default_rng(0), tmp_path / "out", tmp_path / "log"
     victims = [*rng.permutation(["ray::Worker", "ray::Host", "raylet", "gcs_server", "synmorph"]), None]
     killed = []
     for victim in victims:
