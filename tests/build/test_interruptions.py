@@ -6,7 +6,6 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import psutil
-import pytest
 
 import synmorph
 from tests.conftest import SYNMORPH, TINY, slow
