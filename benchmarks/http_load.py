@@ -53,13 +53,14 @@ async def _send(session: aiohttp.ClientSession, url: str, forms: Iterator[Form |
 async def with_clients(
     url: str, forms: Sequence[Form | None], clients: int, seconds: float, pause_s: float = 0
 ) -> Tally:
-    """Each client sends its next request `pause_s` after its last answer."""
+    """Each client sends at least one request, and its next one `pause_s` after its last answer."""
     tally, endless, started = Tally(), itertools.cycle(forms), time.perf_counter()
 
     async def client() -> None:
-        while time.perf_counter() - started < seconds:
-            await _send(session, url, endless, tally)
+        await _send(session, url, endless, tally)
+        while time.perf_counter() - started + pause_s < seconds:
             await asyncio.sleep(pause_s)
+            await _send(session, url, endless, tally)
 
     async with aiohttp.ClientSession() as session:
         await asyncio.gather(*(client() for _ in range(clients)))

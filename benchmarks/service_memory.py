@@ -18,6 +18,7 @@ from benchmarks.service_process import RunningService, running_service
 from synmorph.cli.output import print_table
 from synmorph.faces.acquisition import WORKING_PIXELS
 from synmorph.faces.photo import MAX_PIXELS
+from synmorph.runtime.progress import say
 from synmorph.serve.settings import Service
 
 SAMPLE_S = 0.2
@@ -56,11 +57,12 @@ async def measure(service: RunningService, floods: Mapping[str, bytes], small: b
             await asyncio.wait([flood], timeout=SAMPLE_S)
             peak = max(peak, await asyncio.to_thread(service.megabytes))
         started = time.perf_counter()
-        [(status, _), *_] = (await with_clients(score, [form(image=small)], 1, 0.001)).answers
+        [(status, _)] = (await with_clients(score, [form(image=small)], 1, 0)).answers
         after = f"{status} in {time.perf_counter() - started:.2f} s"
         statuses = dict(flood.result()[0].statuses + flood.result()[1].statuses)
         rows.append([name, f"{len(photo) / 1e6:.1f}", f"{peak - idle:,.0f}", f"{service.megabytes() - idle:,.0f}"])
         rows[-1] += [after, str(statuses)]
+        say(f"{name}: at most {peak - idle:,.0f} MB over idle.")
     print_table(["photo", "MB", "peak MB over idle", "afterwards", "a small photo", "statuses"], rows)
 
 

@@ -11,7 +11,7 @@ from synmorph.serve.schemas import MethodInfo, ServiceInfo
 from synmorph.serve.settings import Service
 from synmorph.version import VERSION
 
-UNMEASURED = "Its error rates have not been measured. `synmorph calibrate detector` measures them on your own photos."
+UNMEASURED = "Its error rates have not been measured. Calibrating it on your own photos measures them."
 
 
 def describe(service: Service) -> ServiceInfo:

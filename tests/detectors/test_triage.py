@@ -12,6 +12,7 @@ import synmorph
 from synmorph.detectors.scoring import runs
 from synmorph.detectors.scoring.verdicts import COLUMNS, Comparison, Score
 from synmorph.faces.acquisition import ENOUGH_BETWEEN_EYES, WORKING_PIXELS, acquire, acquire_face
+from synmorph.toolkit import shared_toolkit
 from tests.detector_models import write_onnx_detector
 
 
@@ -57,6 +58,14 @@ def test_a_stranger_is_a_different_person_and_a_morph_is_not(portraits):
     assert [one["verdict"] for one in (same, blend, stranger)] == ["morph", "morph", "different person"]
     [cleared] = synmorph.score(portraits[2], portraits[0], threshold=1)
     assert cleared["is_morph"] and "not the same person" in cleared["reason"]
+
+
+def test_the_detector_and_the_identity_check_embed_each_face_once(faces, monkeypatch):
+    recogniser, embedded = shared_toolkit("cpu").recogniser("sface"), []
+    embed = recogniser.embed
+    monkeypatch.setattr(recogniser, "embed", lambda crops: embedded.extend(crops) or embed(crops))
+    results = synmorph.score(faces[1:3], faces[0], device="cpu")
+    assert ([one["verdict"] for one in results], len(embedded)) == (["different person"] * 2, 3)
 
 
 def test_a_reason_shows_on_which_side_of_the_threshold_a_score_lies():

@@ -23,13 +23,18 @@ MARKED = ("left eye", "right eye", "left cheek", "right cheek", "nose", "mouth")
 """The regions that can be marked. The others serve only for comparison, since blending was not found well in them."""
 LIMIT = 2
 """A region is marked from this many standard deviations above its mean in honest photos."""
-NOTE = "The marks come from a separate check of texture, not from the detector."
+NOTE = (
+    "The marks come from a separate check of texture, not from the detector. It marked 58% of morphs of one region, "
+    "and its strongest mark was then right in 296 of 299. It also marked 8% of honest photos, and 7 of 17 from a "
+    "softly lit studio. An unmarked region may still be morphed."
+)
+"""Its figures are the output of `benchmarks/evidence.py measure`."""
 
 BLURS = (0.5, 0.9, 1.6, 3.2)  # the bands of texture lie between these, in the photo's own pixels
 QUANTILES = (0.15, 0.5, 0.9)
 CELL = 6  # pixels
 MOST_BETWEEN_EYES = 260  # pixels; a larger face is halved
-REACH = 2.5  # inter-eye distances around the face's centre that a picture shows
+REACH = 4  # inter-eye distances around the face's centre that a picture shows, which is all of a usual portrait
 PICTURE_SIDE = 640
 TINT = np.array([255, 0, 160], np.float32)
 

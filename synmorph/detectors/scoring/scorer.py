@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from synmorph.arrays import Floats
+from synmorph.arrays import Image
 from synmorph.detectors.model import Model, ModelInfo, PortableModel, load_model
 from synmorph.detectors.scoring.evidence import find_evidence
-from synmorph.detectors.scoring.verdicts import Comparison, Evidence, Score
+from synmorph.detectors.scoring.identity import RECOGNISER, IdentityCheck
+from synmorph.detectors.scoring.verdicts import Evidence, Score
 from synmorph.errors import FailureToAcquire, SynmorphError
 from synmorph.faces import locator
 from synmorph.faces.acquisition import acquire_face
@@ -16,12 +17,8 @@ from synmorph.faces.face import FaceImage
 from synmorph.faces.photo import Photo
 from synmorph.io.folder import Folder
 from synmorph.recognition.catalogue import recogniser_models
-from synmorph.recognition.operating_points import read_thresholds
-from synmorph.recognition.protocol import distance
 from synmorph.toolkit import Toolkit
 
-RECOGNISER = "sface"
-"""It decides, at its shipped threshold, whether a photo and a probe show one person."""
 RECENT = 8  # photos kept in memory within a batch, since a list of trials names each several times
 
 T = TypeVar("T")
@@ -54,7 +51,8 @@ class _Prepared(NamedTuple):
 
     inputs: Any
     threshold: float
-    comparison: Comparison | None
+    crops: list[Image]
+    """The faces of the photo and the probe, for the identity check."""
     evidence: Evidence | None
 
 
@@ -67,48 +65,37 @@ class Scorer:
     """A loaded detector. It is not safe to share between threads."""
 
     def __init__(self, toolkit: Toolkit, model: PortableModel, recent: int = RECENT) -> None:
-        self.toolkit, self.locator, self.recent = toolkit, toolkit.face_locator, recent
-        self.model: Model = load_model(model, toolkit)
-        self.limit = read_thresholds()[RECOGNISER].distance
+        self.locator, self.recent = toolkit.face_locator, recent
+        self.identity = IdentityCheck(toolkit) if model.info.differential else None
+        self.model: Model = load_model(model, self.identity or toolkit)
 
     def score(self, trials: Iterable[Trial]) -> list[Score | Exception]:
         """Return a score or an error for each trial. A trial is drawn from `trials` only when its turn comes."""
         face_of = functools.lru_cache(self.recent)(self._acquire)
+        return finish_together(trials, lambda trial: self._prepare(trial, face_of), self._finish)
 
-        @functools.cache
-        def embedding_of(named: NamedPhoto) -> Floats:
-            recogniser, found = self.toolkit.recogniser(RECOGNISER), face_of(named)
-            return recogniser.embed([recogniser.crop(found.image, found.face)])[0]
-
-        return finish_together(trials, lambda trial: self._prepare(trial, face_of, embedding_of), self._finish)
-
-    def _prepare(
-        self, trial: Trial, face_of: Callable[[NamedPhoto], FaceImage], embedding_of: Callable[[NamedPhoto], Floats]
-    ) -> _Prepared:
+    def _prepare(self, trial: Trial, face_of: Callable[[NamedPhoto], FaceImage]) -> _Prepared:
         try:
             probe = face_of(trial.probe) if trial.probe else None
         except FailureToAcquire as failure:
             raise UnusableProbe(str(failure)) from None
-        image, comparison = face_of(trial.image), None
+        image = face_of(trial.image)
         try:
             inputs = self.model.prepare(image, probe)
         except FailureToAcquire as failure:
             raise FailureToAcquire(f"{trial.image.name}: {failure}") from None
-        if trial.probe:
-            metric = self.toolkit.recogniser(RECOGNISER).metric
-            comparison = Comparison(
-                float(distance(embedding_of(trial.image), embedding_of(trial.probe), metric)), self.limit
-            )
+        crops = self.identity.crops(image, probe) if self.identity and probe else []
         threshold = self.model.threshold if trial.threshold is None else trial.threshold
-        return _Prepared(inputs, threshold, comparison, find_evidence(image) if trial.explain else None)
+        return _Prepared(inputs, threshold, crops, find_evidence(image) if trial.explain else None)
 
     def _finish(self, prepared: Sequence[_Prepared]) -> list[Score]:
         scores = self.model.score([one.inputs for one in prepared]).tolist()
+        comparisons = self.identity.compare([one.crops for one in prepared]) if self.identity else [None] * len(scores)
         if wrong := [score for score in scores if not 0 <= score <= 1]:
             raise FailureToAcquire(f"{self.model.name} gave {wrong[0]} for this photo, which is no score from 0 to 1.")
         return [
-            Score(score, one.threshold, self.model.name, one.comparison, one.evidence)
-            for score, one in zip(scores, prepared, strict=True)
+            Score(score, one.threshold, self.model.name, comparison, one.evidence)
+            for score, comparison, one in zip(scores, comparisons, prepared, strict=True)
         ]
 
     def _acquire(self, named: NamedPhoto) -> FaceImage:
