@@ -3,11 +3,26 @@
 from collections.abc import Mapping
 from typing import Any
 
-from synmorph.detectors.detector import DETECTORS, Detector
+from synmorph.detectors.detector import Detector
 from synmorph.detectors.user_code import UserCode, is_class_name
 from synmorph.errors import SynmorphError
 from synmorph.io.settings import merge, validate
+from synmorph.runtime.catalogue import Catalogue, Entry
 from synmorph.toolkit import Toolkit
+
+DETECTORS: Catalogue[Detector] = Catalogue(
+    "detector",
+    {
+        "texture": Entry("synmorph.detectors.methods.texture:Texture"),
+        "fused": Entry("synmorph.detectors.methods.fused:Fused"),
+        "siamese": Entry("synmorph.detectors.methods.siamese:Siamese"),
+        "morphhrnet": Entry("synmorph.detectors.methods.classifier:MorphHRNet"),
+        "xception": Entry("synmorph.detectors.methods.classifier:Xception"),
+        "ddfr": Entry("synmorph.detectors.methods.ddfr:Ddfr"),
+        "lmfd": Entry("synmorph.detectors.methods.lmfd:Lmfd"),
+        "distance": Entry("synmorph.detectors.methods.distance:Distance"),
+    },
+)
 
 
 def make_detector(name: str, settings: Mapping[str, Any], toolkit: Toolkit) -> Detector:

@@ -1,6 +1,5 @@
 """The base class of detectors, and the examples that they learn from."""
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,24 +16,9 @@ from synmorph.errors import SynmorphError
 from synmorph.evaluation.det import DetCurve
 from synmorph.faces.face import FaceImage
 from synmorph.io.folder import Folder
-from synmorph.io.settings import Section, validate
-from synmorph.runtime.catalogue import Catalogue, Entry
+from synmorph.io.settings import Section
 from synmorph.runtime.executor import Resource
 from synmorph.toolkit import Toolkit
-
-DETECTORS: Catalogue["Detector"] = Catalogue(
-    "detector",
-    {
-        "texture": Entry("synmorph.detectors.methods.texture:Texture"),
-        "fused": Entry("synmorph.detectors.methods.fused:Fused"),
-        "siamese": Entry("synmorph.detectors.methods.siamese:Siamese"),
-        "morphhrnet": Entry("synmorph.detectors.methods.classifier:MorphHRNet"),
-        "xception": Entry("synmorph.detectors.methods.classifier:Xception"),
-        "ddfr": Entry("synmorph.detectors.methods.ddfr:Ddfr"),
-        "lmfd": Entry("synmorph.detectors.methods.lmfd:Lmfd"),
-        "distance": Entry("synmorph.detectors.methods.distance:Distance"),
-    },
-)
 
 BATCH = 64
 SEEN = "seen"
@@ -108,7 +92,7 @@ class Examples:
 class Detector(ABC):
     """A trial passes through `prepare`, `encode`, `embed` and `decide`. Training caches what `encode` gives.
 
-    A new detector takes a subclass and a line in DETECTORS.
+    A new detector takes a subclass and a line in `catalogue.DETECTORS`.
     """
 
     Settings: ClassVar[type[Section]]
@@ -201,16 +185,6 @@ class Detector(ABC):
     @abstractmethod
     def decide(self, vectors: Floats) -> Floats:
         """Return a score from 0 to 1 for each vector. Higher means morph."""
-
-
-def make_detector(name: str, settings: Mapping[str, Any], toolkit: Toolkit) -> Detector:
-    """Moved to `synmorph.detectors.catalogue`."""
-    kind = detector_class(name)
-    return kind(toolkit, validate(kind.Settings, settings))
-
-
-def detector_class(name: str) -> type[Detector]:
-    return pkgutil.resolve_name(DETECTORS[name].target)
 
 
 def require_probe(probe: FaceImage | None) -> FaceImage:
