@@ -18,17 +18,14 @@ TEST = "scores"
 
 
 def named(scores: Scores | Sequence[Scores] | Mapping[str, Scores]) -> dict[str, Scores]:
-    """Name each detector after its file, with as much of the path as tells the files apart."""
+    """Name each detector after its file, or else after the parts of its path that the others lack."""
     if isinstance(scores, Mapping):
         return dict(scores)
     sources = [scores] if isinstance(scores, str | os.PathLike | pd.DataFrame) else list(scores)
     paths = [Path(f"detector {n}" if isinstance(one, pd.DataFrame) else one) for n, one in enumerate(sources, 1)]
-    for names in (
-        [path.stem for path in paths],
-        [f"{path.parent.name}/{path.name}" for path in paths],
-        map(str, paths),
-    ):
-        if len(found := dict(zip(names, sources, strict=True))) == len(sources):
+    own_parts = [[part for part in path.parts if any(part not in other.parts for other in paths)] for path in paths]
+    for names in ([path.stem for path in paths], map("/".join, own_parts)):
+        if len(found := dict(zip(names, sources, strict=True))) == len(sources) and "" not in found:
             return found
     return {f"{path} ({n})": source for n, (path, source) in enumerate(zip(paths, sources, strict=True), 1)}
 

@@ -6,6 +6,7 @@ import pytest
 
 import synmorph
 from synmorph.errors import SynmorphError
+from synmorph.evaluation.score_report import named
 
 
 @pytest.fixture
@@ -92,3 +93,15 @@ def test_any_column_is_a_group_and_its_gap_is_tested(trials):
     json.dumps(by_age, allow_nan=False)
     with pytest.raises(SynmorphError, match="no column 'camera' to group by"):
         synmorph.det_metrics(biased, group="camera")
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["out/a.csv", "b.xlsx"], ["a", "b"]),
+        (["/out/a/seed-0/test.csv", "/out/b/seed-0/test.csv"], ["a", "b"]),
+        (["a.csv", "a.csv"], ["a.csv (1)", "a.csv (2)"]),
+    ],
+)
+def test_detectors_are_named_by_what_tells_their_files_apart(files, names):
+    assert list(named(files)) == names
