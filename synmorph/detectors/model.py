@@ -94,8 +94,11 @@ def portable_model(location: Location, trusted: bool = False) -> PortableModel:
         return model
     if not trusted:
         _refuse_code(model)
-    code = UserCode.find(model.info.detector) if is_class_name(model.info.detector) else None
-    return PortableModel(model.name, model.source, model.info, model.weights, code)
+    if not is_class_name(model.info.detector):
+        return model
+    code = UserCode.find(model.info.detector)
+    info = model.info.model_copy(update={"code_sha256": code.sha256})  # the class may have changed since it was stored
+    return PortableModel(info.name, model.source, info, model.weights, code)
 
 
 def load_model(location: Location, toolkit: Toolkit, trusted: bool = False) -> Model:

@@ -236,6 +236,7 @@ def test_a_stored_model_runs_no_code_that_the_user_has_not_named(module, faces, 
             reader(tmp_path / "copy")
     assert not (tmp_path / "code" / "ran").exists()
     monkeypatch.setenv(TRUST_DETECTOR, other)
+    assert portable_model(tmp_path / "copy").name != read_model_info(tmp_path / "copy").name  # the source differs
     assert scores(tmp_path / "copy", toolkit, faces) == pytest.approx(redness(faces), abs=1e-5)
 
 
