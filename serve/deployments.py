@@ -68,7 +68,7 @@ class Replica:
     async def answer(self, request: Any) -> Any:
         job = Job(request)
         try:
-            return await self.answer_batch(job)  # type: ignore[arg-type]
+            return await self.answer_batch(job)
         finally:
             job.abandoned.set()
 

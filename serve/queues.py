@@ -48,7 +48,8 @@ class Queue:
         except (TimeoutError, ReplicaLost) as error:
             late = f"There was no answer within {self.lane.timeout_s:g} s."
             reason = late if isinstance(error, TimeoutError) else "A replica was lost."
-            raise Unavailable(await asyncio.to_thread(self.trouble) or reason) from None
+            cause = await asyncio.to_thread(self.trouble)
+            raise Unavailable(cause or reason) from None
         if isinstance(answer, Exception):
             raise answer
         return answer

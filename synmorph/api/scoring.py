@@ -163,7 +163,7 @@ class _Job:
         if self.journal:
             self.journal.delete()
 
-    def _executor(self, trials: int) -> AbstractContextManager[Executor]:
+    def _executor(self, trials: int) -> AbstractContextManager[Executor | LocalProcesses]:
         if self.resources.address and cluster_address(self.resources.address):
             from synmorph.actors.pool import Pool
 

@@ -25,7 +25,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class LocalProcesses:
-    """An `Executor` that starts its processes for each map. With one worker, the tasks run in this process."""
+    """It maps as an `Executor` does, on processes that it starts each time. One worker means this process."""
 
     workers: int
     device: str | None = None

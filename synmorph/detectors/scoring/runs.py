@@ -7,6 +7,7 @@ from pathlib import Path
 
 from synmorph.detectors.model import PortableModel
 from synmorph.detectors.scoring.journal import Journal, Result, trial_key
+from synmorph.detectors.scoring.processes import LocalProcesses
 from synmorph.detectors.scoring.scorer import Scorer, Trial, UnusableProbe
 from synmorph.detectors.scoring.verdicts import Score
 from synmorph.errors import FailureToAcquire, SynmorphError
@@ -39,7 +40,7 @@ class Run:
     one_probe: bool = False
     """Whether all trials share their probe. Nothing can then be scored without it, so its failure ends the run."""
 
-    def results(self, executor_for: Callable[[int], AbstractContextManager[Executor]]) -> list[Result]:
+    def results(self, executor_for: Callable[[int], AbstractContextManager[Executor | LocalProcesses]]) -> list[Result]:
         """Return a result for each trial. `executor_for` is told how many trials are left to score."""
         keys = [trial_key(trial, self.model.info.name) if self.journal else None for trial in self.trials]
         results = dict(self._finished(keys))
