@@ -37,6 +37,7 @@ IDLE_S = 20  # after which a cluster gets an unused worker back
 HANDOVER_S = 3  # the same, for a worker that is yet to start, holds a GPU for no task, or keeps another lane waiting
 TICK_S = 1  # between looks at the nodes and at idle workers
 SWEEP_S = 0.01  # between looks for finished tasks, while the caller works through earlier results
+GATHER_S = 2e-5  # between those looks while it waits, for each worker
 GROWTH = 2  # while tasks wait, a joined cluster is asked for this many times the workers that it has given
 
 
@@ -56,7 +57,7 @@ class Pool(ExitStack):
         self.resources = resources or Resources()
         self.elastic = bool(cluster_address(self.resources.address))
         self._toolkit = toolkit
-        self._markers = MarkerCheck([Marker(*marker[:2]) for marker in markers])
+        self._markers = MarkerCheck(markers)
         self._connected = False
         self._new_calls = deque[MapCall]()
         self._lanes: dict[Claim, Lane] = {}
@@ -233,6 +234,8 @@ class Pool(ExitStack):
         if not references:
             time.sleep(timeout)
             return
+        if timeout:  # a sweep costs the driver in proportion to the workers, so with many it lets results gather
+            time.sleep(max(self._swept_at + GATHER_S * len(references) - time.monotonic(), 0))
         finished = ray.wait(references, num_returns=len(references), timeout=0)[0]
         if timeout and not finished:
             finished = ray.wait(references, timeout=timeout)[0]

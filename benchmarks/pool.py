@@ -32,7 +32,7 @@ def main(
             await asyncio.sleep(task_ms / 1000)
             return arguments
 
-    with ray_session(cpus=workers), Pool(Resources(workers)) as pool:
+    with ray_session(cpus=workers, _system_config={"worker_niceness": 0}), Pool(Resources(workers)) as pool:
         import ray
 
         actor = ray.remote(AllWorkers).options(max_concurrency=2 * workers).remote()
