@@ -26,6 +26,7 @@ CROP_TEMPLATE = (ARCFACE_TEMPLATE - 56) * 3.2 + (224, 200)
 BOX = np.array([80, 105, 368, 393])
 BOX_SHIFTS = ((0, 0), (6, 6), (-6, 6), (6, -6), (-6, -6))  # their mean is steadier, and finer than whole pixels
 PROBE_BOX_SHIFTS = ((6, 6), (-6, -6))
+MAX_DISAGREEMENT = 0.025  # between a probe's two predictions, in inter-eye distances
 
 
 class MultipleFaces(FailureToAcquire):
@@ -52,9 +53,7 @@ class FaceLocator:
     def find(self, image: Image, alone: bool = False) -> Face:
         """Return the main face. With `alone`, any second face is a failure, however small."""
         main = _main_face(self._detect_upright(image, SEARCH_SIDES), alone)
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        rough = self._landmarks(grey, main.five_points, BOX_SHIFTS[:1])
-        face = self._landmarks(grey, rough.five_points, BOX_SHIFTS)
+        face = self._steady_landmarks(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), main)
         if face.inter_eye_distance < MIN_INTER_EYE_DISTANCE:
             raise FailureToAcquire(f"the face is too small: under {MIN_INTER_EYE_DISTANCE} px between the eyes")
         return face
@@ -63,10 +62,14 @@ class FaceLocator:
         """Return the only face of a generated image that is never morphed, in half the time that `find` takes.
 
         The search is the one for portraits, with no second look for a tiny face. The landmarks are the mean of two
-        predictions where `find` refines one by five more, so they are a little less steady.
+        predictions, which is a little less steady than `find`'s six. If the two disagree, they are `find`'s own.
         """
         main = _main_face(self._detect_upright(image, SEARCH_SIDES[:1]), alone=True)
-        return self._landmarks(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), main.five_points, PROBE_BOX_SHIFTS)
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        first, second = transform_points(*self._predict(grey, main.five_points, PROBE_BOX_SHIFTS))
+        face = Face((first + second) / 2)
+        agree = np.linalg.norm(first - second, axis=1).mean() <= MAX_DISAGREEMENT * face.inter_eye_distance
+        return face if agree else self._steady_landmarks(grey, main)
 
     def _detect_upright(self, image: Image, search_sides: Sequence[int]) -> list[Detection]:
         """Return the faces, the largest first, or say why there is none."""
@@ -98,11 +101,21 @@ class FaceLocator:
         ]
         return sorted(found, key=lambda detection: -detection.width)
 
-    def _landmarks(self, grey: Image, five_points: Floats, shifts: Sequence[tuple[int, int]]) -> Face:
+    def _steady_landmarks(self, grey: Image, detection: Detection) -> Face:
+        """Predict once to align the face well, and then average over several boxes."""
+        five_points = detection.five_points
+        for shifts in (BOX_SHIFTS[:1], BOX_SHIFTS):
+            shapes, back = self._predict(grey, five_points, shifts)
+            face = Face(transform_points(shapes.mean(0), back))
+            five_points = face.five_points
+        return face
+
+    def _predict(self, grey: Image, five_points: Floats, shifts: Sequence[tuple[int, int]]) -> tuple[Floats, Floats]:
+        """Return each box's landmarks in the aligned crop, and the transform from that crop back to the image."""
         transform = similarity_transform(five_points, CROP_TEMPLATE)
         crop = warp_crop(grey, transform, (CROP_SIDE, CROP_SIDE), cv2.BORDER_REPLICATE)
         shapes = [[(p.x, p.y) for p in self._predictor(crop, self._boxes[shift]).parts()] for shift in shifts]
-        return Face(transform_points(np.mean(shapes, axis=0), invert(transform)))
+        return np.array(shapes, float), invert(transform)
 
 
 def _main_face(found: Sequence[Detection], alone: bool) -> Detection:
