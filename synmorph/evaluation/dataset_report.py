@@ -89,7 +89,7 @@ class Evaluation:
         thresholds, warnings = self._complete_thresholds()
         for warning in warnings:
             report.text(warning, warning=True)
-        summary = {"warnings": warnings} | self._report_contents(report, found, shareable)
+        summary: dict[str, Any] = {"warnings": warnings} | self._report_contents(report, found, shareable)
 
         trials = differential_trials(rows, self.attempts)
         summary["attack"] = self._attack(trials, thresholds)

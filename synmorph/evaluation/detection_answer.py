@@ -46,10 +46,11 @@ def _leads(
     best: DetectorResult, others: Sequence[DetectorResult], comparisons: Sequence[Mapping[str, Any]]
 ) -> list[str]:
     pairs = {(one["first"], one["second"]): one["eer"] for one in comparisons}
-    clear, unclear = {}, {}
+    clear: dict[str, tuple[Mapping[str, Any], int]] = {}
+    unclear: dict[str, tuple[Mapping[str, Any], int]] = {}
     for other in others:
         sign = 1 if (other.name, best.name) in pairs else -1
-        found = pairs[(other.name, best.name)[::sign]]
+        found = pairs[other.name, best.name] if sign == 1 else pairs[best.name, other.name]
         if found and "significant" in found:
             (clear if found["significant"] and sign * found["difference"] > 0 else unclear)[other.name] = found, sign
     sentences = []

@@ -158,8 +158,8 @@ def _report_operating_points(report: Report, test: str, results: Sequence[Detect
     columns += [rate(key, f"BPCER at MACER {wording.limit(limit)}") for key, limit in keys.items()]
     caption = f'Figures on {test} that depend on no fixed threshold. ISO/IEC 20059 and NIST call BPCER "BSCER".'
     if lacking := [limit for key, limit in keys.items() if any(row[key] is None for row in rows)]:
-        limit, images = wording.limit(lacking[0]), round(1 / lacking[0])
-        caption += f" BPCER at a MACER of {limit} is left out where there are under {images:,} morph images."
+        macer, images = wording.limit(lacking[0]), round(1 / lacking[0])
+        caption += f" BPCER at a MACER of {macer} is left out where there are under {images:,} morph images."
     report.table(f"operating-points-{test}", rows, columns, caption)
 
 

@@ -47,11 +47,11 @@ class Clusters:
         keys, codes = np.unique(first * (base := first.max() + 2) + second + 1, return_inverse=True)
         return cls(keys // base, keys % base - 1), codes
 
-    def total(self, codes: Codes, values: ArrayLike | None = None) -> Floats:
+    def total(self, codes: Codes, values: ArrayLike | None = None) -> NDArray[Any]:
         """Sum the trials' values, or count the trials, for each cluster."""
         return np.bincount(codes, values, len(self.first))
 
-    def by_person(self, totals: Floats) -> Floats:
+    def by_person(self, totals: Floats) -> NDArray[Any]:
         """Give each cluster's total to each of its people."""
         size = self.first[-1] + 2
         return (np.bincount(self.first + 1, totals, size) + np.bincount(self.second + 1, totals, size))[1:]

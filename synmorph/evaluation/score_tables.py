@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from synmorph.errors import SynmorphError
 from synmorph.evaluation.map_files import FrsInfo, MorphScores, by_morph, padded
 from synmorph.io import tables
 
-Scores = str | os.PathLike[str] | pd.DataFrame
+Scores: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read_scores(source: Scores, required: Sequence[str]) -> pd.DataFrame:

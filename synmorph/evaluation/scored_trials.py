@@ -48,9 +48,11 @@ class ScoredTrials:
         image = np.where(image == NOBODY, image.max() + 1 + rows, image)
         nobody = (people == NOBODY).all(axis=1, keepdims=True)
         clusters, cluster = Clusters.of(np.where(nobody, people.max() + 1 + image[:, None], people))
-        ends = np.cumsum([len(table) for table in scored])[:-1]
-        columns = zip(*(np.split(column, ends) for column in (people, image, cluster)), strict=True)
-        return [cls(*own, *shared, clusters, named) for own, shared in zip(parsed, columns, strict=True)]
+        places = np.split(np.arange(len(image)), np.cumsum([len(table) for table in scored])[:-1])
+        return [
+            cls(scores, is_morph, people[own], image[own], cluster[own], clusters, named)
+            for (scores, is_morph), own in zip(parsed, places, strict=True)
+        ]
 
     def __getitem__(self, rows: Mask) -> Self:
         kept = self.scores[rows], self.is_morph[rows], self.people.compress(rows, axis=0), self.image[rows]

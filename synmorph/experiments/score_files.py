@@ -92,7 +92,7 @@ class ScoreFile:
 def _image_names(dataset: Dataset) -> dict[str, str]:
     """Map each unambiguous name of an image to its id: the id, the pseudonym, and the end of its path."""
     ids, paths = dataset.manifest["id"], dataset.manifest["path"]
-    known = {}
+    known: dict[str, str] = {}
     for names in (_path_end(paths, 1), _path_end(paths, 2), ids.map(Pseudonyms(dataset.manifest).images), ids):
         unique = ~names.duplicated(keep=False)
         known |= dict(zip(names[unique], ids[unique], strict=True))
