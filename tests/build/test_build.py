@@ -8,9 +8,12 @@ import PIL.Image
 import pytest
 
 import synmorph
+from synmorph.datasets.manifest import ManifestRow
 from synmorph.faces.attributes import Portrait
 from synmorph.faces.pose import landmark_pose
+from synmorph.faces.processing import FINISHES
 from synmorph.generators.directions import Directions
+from synmorph.identities.controls import make_controls
 from synmorph.io.folder import Folder
 from synmorph.io.lock import sole_writer
 from synmorph.recognition.protocol import distance, distance_matrix
@@ -181,7 +184,10 @@ def test_rows_say_how_their_images_were_made(manifest):
     shares = manifest.groupby("method")[["alpha", "alpha_texture"]].agg(set)
     assert shares.loc["ubo"].tolist() == [{0.56}, {0.6}] and shares.loc["opencv"].tolist() == [{0.5}, {0.5}]
     scanned = manifest["processing"].str.contains("print-scan", na=False)
-    assert scanned.any() and (scanned == (manifest["medium"] == "print-scan")).all()
+    assert (scanned == (manifest["medium"] == "print-scan")).all()
+    base = ManifestRow(id="base", kind="base", identity="a", source="")
+    controls = make_controls(0, len(FINISHES), [base], lambda _: np.zeros((32, 32, 3), np.uint8))
+    assert [row.processing for row, _ in controls if row.medium == "print-scan"] == ["print-scan"]
 
 
 def test_a_newer_format_is_refused(run, tmp_path):
