@@ -52,13 +52,14 @@ def test_fast_layers_keep_values_and_gradients(side):
     [("siamese", {}), ("siamese", {"classes": "tools", "optimiser": "rmsprop"}), ("xception", {"optimiser": "sgd"})],
 )
 def test_a_network_learns_what_is_plain_to_see(name, settings, small, stripes, toolkit, tmp_path):
-    rate = 0.02 if settings.get("optimiser") == "sgd" else 5e-4
-    detector = make_detector(name, small | settings | {"images": 480, "batch": 16, "learning_rate": rate}, toolkit)
+    rate = 0.05 if settings.get("optimiser") == "sgd" else 3e-3
+    tiny = {"backbone": "test_resnet", "pretrained": False, "images": 640, "batch": 16, "learning_rate": rate}
+    detector = make_detector(name, small | settings | tiny, toolkit)
     arrays, history = detector.fit(*stripes, 0, Folder(tmp_path))
     detector.load(arrays)
     scores, is_morph = detector.decide(detector.embed(stripes[1].inputs)), stripes[1].is_morph
-    assert [check["images"] for check in history] == [240, 480]
-    assert np.median(scores[is_morph]) > scores[~is_morph].max()
+    assert [check["images"] for check in history] == [320, 640]
+    assert scores[is_morph].min() > 0.5 > scores[~is_morph].max()
     assert scores.min() >= 0 and scores.max() <= 1
 
 
