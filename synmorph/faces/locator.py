@@ -1,6 +1,5 @@
 """Find the one face in a portrait: YuNet says where, and dlib's predictor places the 68 landmarks."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -25,8 +24,6 @@ CROP_SIDE = 448
 CROP_TEMPLATE = (ARCFACE_TEMPLATE - 56) * 3.2 + (224, 200)
 BOX = np.array([80, 105, 368, 393])
 BOX_SHIFTS = ((0, 0), (6, 6), (-6, 6), (6, -6), (-6, -6))  # their mean is steadier, and finer than whole pixels
-PROBE_BOX_SHIFTS = ((6, 6), (-6, -6))
-MAX_DISAGREEMENT = 0.025  # between a probe's two predictions, in inter-eye distances
 
 
 class MultipleFaces(FailureToAcquire):
@@ -48,30 +45,25 @@ class FaceLocator:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._yunet = cv2.FaceDetectorYN.create(str(store.path("yunet")), "", (32, 32), MIN_SCORE)
         self._predictor = dlib.shape_predictor(str(store.path("dlib-landmarks")))
-        self._boxes = {shift: dlib.rectangle(*map(int, BOX + np.tile(shift, 2))) for shift in BOX_SHIFTS}
+        self._boxes = [dlib.rectangle(*map(int, BOX + np.tile(shift, 2))) for shift in BOX_SHIFTS]
 
     def find(self, image: Image, alone: bool = False) -> Face:
-        """Return the main face. With `alone`, any second face is a failure, however small."""
-        main = _main_face(self._detect_upright(image, SEARCH_SIDES), alone)
-        face = self._steady_landmarks(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), main)
+        """Return the main face.
+
+        With `alone`, the image must be a portrait of one person: any second face is a failure, however small, and the
+        slow search of whole scenes is left out. The landmarks are the same either way.
+        """
+        main, *others = self._detect_upright(image, SEARCH_SIDES[:1] if alone else SEARCH_SIDES)
+        if any(alone or other.width > LIKE_SIZE * main.width for other in others):
+            raise MultipleFaces("there is more than one face of like size; crop the photo to one person")
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        rough = self._landmarks(grey, main.five_points, boxes=1)
+        face = self._landmarks(grey, rough.five_points, boxes=len(BOX_SHIFTS))
         if face.inter_eye_distance < MIN_INTER_EYE_DISTANCE:
             raise FailureToAcquire(f"the face is too small: under {MIN_INTER_EYE_DISTANCE} px between the eyes")
         return face
 
-    def find_in_probe(self, image: Image) -> Face:
-        """Return the only face of a generated image that is never morphed, in half the time that `find` takes.
-
-        The search is the one for portraits, with no second look for a tiny face. The landmarks are the mean of two
-        predictions, which is a little less steady than `find`'s six. If the two disagree, they are `find`'s own.
-        """
-        main = _main_face(self._detect_upright(image, SEARCH_SIDES[:1]), alone=True)
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        first, second = transform_points(*self._predict(grey, main.five_points, PROBE_BOX_SHIFTS))
-        face = Face((first + second) / 2)
-        agree = np.linalg.norm(first - second, axis=1).mean() <= MAX_DISAGREEMENT * face.inter_eye_distance
-        return face if agree else self._steady_landmarks(grey, main)
-
-    def _detect_upright(self, image: Image, search_sides: Sequence[int]) -> list[Detection]:
+    def _detect_upright(self, image: Image, search_sides: tuple[int, ...]) -> list[Detection]:
         """Return the faces, the largest first, or say why there is none."""
         for side in search_sides:
             scale = side / max(image.shape[:2])
@@ -101,25 +93,8 @@ class FaceLocator:
         ]
         return sorted(found, key=lambda detection: -detection.width)
 
-    def _steady_landmarks(self, grey: Image, detection: Detection) -> Face:
-        """Predict once to align the face well, and then average over several boxes."""
-        five_points = detection.five_points
-        for shifts in (BOX_SHIFTS[:1], BOX_SHIFTS):
-            shapes, back = self._predict(grey, five_points, shifts)
-            face = Face(transform_points(shapes.mean(0), back))
-            five_points = face.five_points
-        return face
-
-    def _predict(self, grey: Image, five_points: Floats, shifts: Sequence[tuple[int, int]]) -> tuple[Floats, Floats]:
-        """Return each box's landmarks in the aligned crop, and the transform from that crop back to the image."""
+    def _landmarks(self, grey: Image, five_points: Floats, boxes: int) -> Face:
         transform = similarity_transform(five_points, CROP_TEMPLATE)
         crop = warp_crop(grey, transform, (CROP_SIDE, CROP_SIDE), cv2.BORDER_REPLICATE)
-        shapes = [[(p.x, p.y) for p in self._predictor(crop, self._boxes[shift]).parts()] for shift in shifts]
-        return np.array(shapes, float), invert(transform)
-
-
-def _main_face(found: Sequence[Detection], alone: bool) -> Detection:
-    main, *others = found
-    if any(alone or other.width > LIKE_SIZE * main.width for other in others):
-        raise MultipleFaces("there is more than one face of like size; crop the photo to one person")
-    return main
+        shapes = [[(p.x, p.y) for p in self._predictor(crop, box).parts()] for box in self._boxes[:boxes]]
+        return Face(transform_points(np.mean(shapes, axis=0), invert(transform)))

@@ -42,14 +42,9 @@ def render_samples(
     return [gate(one, derive_rng(seed)) if seed in at_gate else one for one, seed in zip(images, seeds, strict=True)]
 
 
-def locate(models: FaceModels, image: Image, is_probe: bool) -> Face:
-    """Find a generated sample's only face. Morphs are made from enrolment images, so those get steadier landmarks."""
-    return models.locator.find_in_probe(image) if is_probe else models.locator.find(image, alone=True)
-
-
-def measure_sample(models: FaceModels, image: Image, is_probe: bool) -> dict[str, Floats]:
+def measure_sample(models: FaceModels, image: Image) -> dict[str, Floats]:
     """Return a generated sample's landmarks and embedding, by side table, as `inspect` measures them."""
-    face, recogniser = locate(models, image, is_probe), models.recogniser
+    face, recogniser = models.locator.find(image), models.recogniser
     [embedding] = recogniser.embed([recogniser.crop(image, face)])
     return {LANDMARKS: face.landmarks, embeddings_table(recogniser.fingerprint): embedding}
 
@@ -60,7 +55,6 @@ def inspect(
     seeds: Sequence[int],
     passport: Passport | None = None,
     at_gate: Collection[int] = (),
-    are_probes: bool = False,
 ) -> list[Sample | str]:
     """Return a sample for each latent, or the reason for rejecting it. With `passport`, it must meet those checks."""
     recogniser, images = models.recogniser, render_samples(models, latents, seeds, at_gate)
@@ -68,7 +62,7 @@ def inspect(
     accepted: dict[int, tuple[Face, Image]] = {}
     for place, image in enumerate(images):
         try:
-            face = locate(models, image, are_probes)
+            face = models.locator.find(image, alone=True)
             if passport and (fault := passport_fault(passport, models.pose, image, face)):
                 results[place] = fault
             else:

@@ -42,10 +42,6 @@ class MatedSampler:
     min_age: float
     passport: Passport
 
-    @property
-    def makes_probes(self) -> bool:
-        return self.kind != "ifgs"
-
     def noise_seed(self, base_id: str, number: int) -> int:
         return derive_seed(self.seed, self.kind, base_id, "noise", number)
 
@@ -66,7 +62,7 @@ def render_mated(toolkit: Toolkit, shard: Shard, sampler: MatedSampler, subject:
                 subject.row,
                 id=f"{subject.row.identity}-{kind}{number:02d}",
                 kind=kind,
-                role="probe" if sampler.makes_probes else "enrolment",
+                role="enrolment" if kind == "ifgs" else "probe",
                 capture=f"{kind}{number:02d}",
                 processing="gate" if sampler.at_gate(number) else None,
                 edits=json.dumps({name: round(scale, 4) for name, scale in edit.scales.items()}),
@@ -136,9 +132,7 @@ class _Editor:
         latents = np.stack([edit.latent for edit in edits.values()])
         seeds = [self.sampler.noise_seed(self.subject.row.id, number) for number in edits]
         at_gate = [seed for number, seed in zip(edits, seeds, strict=True) if self.sampler.at_gate(number)]
-        are_probes = self.sampler.makes_probes
-        passport = None if are_probes else self.sampler.passport
-        samples = inspect(self.models, latents, seeds, passport, at_gate, are_probes)
+        samples = inspect(self.models, latents, seeds, self.sampler.passport if self.kind == "ifgs" else None, at_gate)
         for (number, edit), sample in zip(edits.items(), samples, strict=True):
             if isinstance(sample, str):
                 self.rejections[f"{self.kind}: {sample}"] += 1

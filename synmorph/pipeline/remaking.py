@@ -87,7 +87,7 @@ def _sample(toolkit: Toolkit, folder: Folder, order: Order) -> tuple[Image, Vect
             number = int(row.id.rpartition(row.kind)[2])
             seed = config.mated_sampler(row.kind).noise_seed(f"{row.identity}-base", number)  # type: ignore[arg-type]
         [image] = render_samples(models, order.latent[None], [seed], [seed] if row.processing == "gate" else [])
-    return image, measure_sample(models, image, row.role == "probe")
+    return image, measure_sample(models, image)
 
 
 def _control(folder: Folder, order: Order) -> Image:

@@ -64,29 +64,15 @@ def test_glasses_closed_eyes_and_side_light_are_seen(toolkit, portraits):
     assert Portrait(lit, face).side_light > plain.side_light + 0.2
 
 
-def test_a_probe_gets_nearly_the_same_landmarks(toolkit, portraits):
-    locator = toolkit.face_locator
-    for image in (*portraits, portraits[0][::2, ::2]):
-        quick, full = locator.find_in_probe(image), locator.find(image)
-        assert np.linalg.norm(quick.landmarks - full.landmarks, axis=1).mean() < 0.02 * full.inter_eye_distance
-
-
 @pytest.mark.parametrize("side", [160, 340])
-def test_a_probe_with_a_second_face_is_refused(toolkit, portraits, side):
+def test_a_sample_with_a_second_face_is_refused(toolkit, portraits, side):
     scene = portraits[0].copy()
     scene[:side, :side] = cv2.resize(portraits[2], (side, side), interpolation=cv2.INTER_AREA)
     with pytest.raises(FailureToAcquire, match="more than one face"):
-        toolkit.face_locator.find_in_probe(scene)
+        toolkit.face_locator.find(scene, alone=True)
 
 
-def test_a_probe_whose_predictions_disagree_gets_the_steady_landmarks(toolkit, portraits, monkeypatch):
-    steady = toolkit.face_locator.find(portraits[0]).landmarks
-    for limit in (0, 1):
-        monkeypatch.setattr("synmorph.faces.locator.MAX_DISAGREEMENT", limit)
-        assert np.array_equal(toolkit.face_locator.find_in_probe(portraits[0]).landmarks, steady) == (limit == 0)
-
-
-def test_a_probe_with_no_upright_face_is_refused(toolkit, portraits):
+def test_a_sample_with_no_upright_face_is_refused(toolkit, portraits):
     for image in (np.full_like(portraits[0], 200), portraits[0][::-1].copy()):
         with pytest.raises(FailureToAcquire):
-            toolkit.face_locator.find_in_probe(image)
+            toolkit.face_locator.find(image, alone=True)

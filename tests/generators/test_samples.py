@@ -7,14 +7,13 @@ from synmorph.toolkit import Models
 from tests.conftest import neutral_latents
 
 
-@pytest.mark.parametrize("is_probe", [False, True])
-def test_a_sample_comes_back_alone_from_its_stored_latent(toolkit, is_probe):
+@pytest.mark.parametrize("at_gate", [[], [8]])
+def test_a_sample_comes_back_alone_from_its_stored_latent(toolkit, at_gate):
     models, latents = toolkit.face_models(Models()), neutral_latents(toolkit, [("female", 0), ("male", 0)])
-    at_gate = [8] * is_probe
-    sample = inspect(models, latents, [7, 8], at_gate=at_gate, are_probes=is_probe)[1]
+    sample = inspect(models, latents, [7, 8], at_gate=at_gate)[1]
     [image] = render_samples(models, latents[1:].astype(np.float32), [8], at_gate)
     assert np.array_equal(image, sample.image)
-    vectors = measure_sample(models, image, is_probe)
+    vectors = measure_sample(models, image)
     assert np.array_equal(vectors.pop(LANDMARKS), sample.face.landmarks)
     [(table, embedding)] = vectors.items()
     np.testing.assert_allclose(embedding, sample.vectors[table], atol=1e-4)
