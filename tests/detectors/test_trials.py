@@ -61,7 +61,7 @@ def test_the_guard_finds_each_kind_of_overlap(tiny):
     leaks = {
         "identity": train.head(1).assign(identity=test["identity"].iloc[0]),
         "parent": renamed[renamed["label"] == "morph"].head(1).assign(image_sha256="another morph"),
-        "image": renamed[renamed["type"] == "ifgs"].head(1).assign(parent_a_sha256=None),
+        "image": renamed[renamed["label"] == "morph"].head(1).assign(parent_a_sha256=None, parent_b_sha256=None),
     }
     for kind, leak in leaks.items():
         with pytest.raises(SynmorphError, match=f"state {kind}\\."):
