@@ -76,16 +76,17 @@ def test_shards_that_disagree_with_the_stored_settings_are_refused():
         continued(stored, stored, finished(stored) | {"ifgd": {"0123"}}, False)
 
 
-def test_order_and_interruptions_change_nothing_and_no_task_runs_twice(toolkit, tmp_path):
+def test_order_and_interruptions_change_nothing_and_no_shard_is_made_twice(toolkit, tmp_path):
     whole = InProcess(toolkit)
-    expected, ran = build_here(whole, tmp_path / "whole", **FEW).manifest, 0
-    for stop in (3, 6):
+    expected = build_here(whole, tmp_path / "whole", **FEW).manifest
+    *cut, last = runs = [InProcess(toolkit, backwards=True, stop_after=stop) for stop in (3, 7, None)]
+    for executor in cut:
         with pytest.raises(Interrupted):
-            build_here(InProcess(toolkit, backwards=True, stop_after=stop), tmp_path / "cut", **FEW)
-        ran += stop
-    last = InProcess(toolkit, backwards=True)
+            build_here(executor, tmp_path / "cut", **FEW)
     pd.testing.assert_frame_equal(build_here(last, tmp_path / "cut").manifest, expected)
-    assert ran + last.ran.total() <= whole.ran.total() + 2, "each resumed run asks for the least distance again"
+    for job in whole.ran:
+        if job[0] in ("render_mated", "render_morphs", "render_controls"):
+            assert sum(executor.ran[job] for executor in runs) == whole.ran[job]
     assert whole.ran["render_morphs", Resource.CORE] and whole.ran["render_controls", Resource.CORE] == 4
 
     build_here(again := InProcess(toolkit), tmp_path / "cut")
