@@ -81,6 +81,6 @@ def _faces(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
                 "with reservations",
                 f"On {name}, only {wording.percent(mated['match_rate'])} of probes match their person.",
             )
-        rate = strangers["match_rate"] or 0
-        if rate > MAX_LOOKALIKES * own["threshold"]["fmr"] and rate * strangers["pairs"] > 5:  # fewer may be chance
+        rate, fmr = strangers["match_rate"] or 0, own["threshold"]["fmr"]  # a user's threshold may state none
+        if fmr and rate > MAX_LOOKALIKES * fmr and rate * strangers["pairs"] > 5:  # fewer may be chance
             yield "with reservations", f"On {name}, {wording.percent(rate)} of pairs of different people match."

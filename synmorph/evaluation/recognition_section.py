@@ -10,7 +10,7 @@ from synmorph.evaluation import wording
 from synmorph.evaluation.densities import density_plot
 from synmorph.evaluation.embedded import Embedded
 from synmorph.evaluation.report import Report
-from synmorph.evaluation.report_tables import Column
+from synmorph.evaluation.report_tables import Column, whole
 from synmorph.evaluation.thresholds import matches
 from synmorph.recognition.operating_points import Threshold
 
@@ -42,7 +42,7 @@ def report_recognition(
     columns = [recogniser, Column("metric", "Distance"), Column("distance", "Threshold")]
     columns += [
         Column("fmr", "For an FMR of", wording.limit),
-        Column("pairs", "Set on pairs"),
+        Column("pairs", "Set on pairs", whole),
         Column("source", "Source"),
     ]
     report.table("thresholds", rows, columns, "Two images match at a distance under the recogniser's threshold.")

@@ -125,6 +125,14 @@ def test_thresholds_are_refitted_with_a_warning_and_then_used(run, people, tmp_p
     assert found["recognisers"]["sface"]["threshold"] == json.loads(file.read_text())["sface"]
 
 
+def test_a_users_threshold_needs_only_its_distance(run, tiny_dataset, summary, tmp_path):
+    (file := tmp_path / "thresholds.json").write_text('{"sface": {"distance": 0.5}}')
+    found = run("evaluate", tiny_dataset, "-o", tmp_path, "--split", "test", "--thresholds", file, "--json").json
+    assert found["attack"]["recognisers"]["sface"]["threshold"] == 0.5
+    table = (tmp_path / "tables/thresholds.tex").read_text()
+    assert "0.500 & -- & -- & given by the user" in table and " & 10,302 & " in table
+
+
 def test_kl_divergence_is_near_the_closed_form():
     quantiles = norm.ppf((np.arange(20_000) + 0.5) / 20_000)
     assert kl_divergence(quantiles, quantiles + 1) == pytest.approx(0.5, abs=0.03)
