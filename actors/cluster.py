@@ -123,18 +123,16 @@ def find_gpu(joined: bool, required: bool) -> Gpu | None:
             return None
     probe = ray.remote(inspect_gpu).options(num_cpus=0, num_gpus=PROBE_GPUS).remote()
     announce_at: float | None = time.monotonic() + ANNOUNCE_WAIT_S
-    try:
-        while not ray.wait([probe], timeout=0.5)[0]:
-            if joined and _autoscaler_answers() and _probe_is_infeasible():
-                if required:
-                    raise SynmorphError("Workers were asked to take a GPU, but this cluster cannot get one.")
-                return None
-            if announce_at and time.monotonic() > announce_at:
-                say("Waiting for the cluster to provide a GPU. To run without one, give --gpus-per-worker 0.")
-                announce_at = None
-        found = ray.get(probe)
-    finally:
-        ray.cancel(probe)
+    while not ray.wait([probe], timeout=0.5)[0]:
+        if joined and _autoscaler_answers() and _probe_is_infeasible():
+            ray.cancel(probe)  # only here: cancelling a task just as it finishes can abort the driver
+            if required:
+                raise SynmorphError("Workers were asked to take a GPU, but this cluster cannot get one.")
+            return None
+        if announce_at and time.monotonic() > announce_at:
+            say("Waiting for the cluster to provide a GPU. To run without one, give --gpus-per-worker 0.")
+            announce_at = None
+    found = ray.get(probe)
     if isinstance(found, str):
         say(f"{found} This job runs on the CPU.")
         return None

@@ -27,7 +27,7 @@ def test_doctor_passes_the_default_models_and_fails_one_fed_the_wrong_scale(clus
         assert statuses[name] == "ok"
     assert not (tmp_path / "new").exists()
 
-    settings = ("--preset", "demo", "--set", f"models.recogniser={tmp_path}/wrong.onnx")
+    settings = ("--preset", "demo", "--set=identities.steering=0", "--set", f"models.recogniser={tmp_path}/wrong.onnx")
     assert "wrong.onnx does not behave" in run("build", tmp_path / "new", *settings).stderr
 
 
