@@ -85,7 +85,8 @@ def verify(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
     result = verify(dataset)
     remedy = f"synmorph repair {shlex.quote(dataset)}" if result.repairable else None
     if as_json:
-        print_json({"ok": result.ok, "images": result.images, "problems": result.problems, "remedy": remedy})
+        found = {"ok": result.ok, "images": result.images, "problems": result.problems}
+        print_json(found | {"remedy": remedy} if remedy else found)
     else:
         print("\n".join([*result.problems, f"{result.images:,} images checked; problems: {len(result.problems):,}."]))
         if remedy:
