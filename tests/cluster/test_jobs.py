@@ -130,14 +130,16 @@ def test_a_job_from_the_working_folder_evaluates_and_trains(autoscaling, dataset
 
 
 @slow
-def test_the_ray_services_own_config_serves_behind_its_key(autoscaling, portraits, tmp_path):
+def test_the_ray_services_own_config_serves_behind_its_key(autoscaling, portraits, tmp_path, request):
     manifest = yaml.safe_load((ROOT / "cluster" / "kuberay" / "ray-service.yaml").read_text())
     config = yaml.safe_load(manifest["spec"]["serveConfigV2"])
     config |= {"proxy_location": "HeadOnly", "http_options": {"host": "127.0.0.1", "port": (port := free_port())}}
     patient = {"score.timeout_s": 600, "morph.timeout_s": 600}
     config["applications"][0]["args"] |= {"models": list(map(str, write_tiny_models(tmp_path))), **patient}
     token = {"Authorization": f"Bearer {autoscaling.token_file.read_text()}"}
-    requests.put(f"{autoscaling.url}/api/serve/applications/", json=config, headers=token).raise_for_status()
+    applications = f"{autoscaling.url}/api/serve/applications/"
+    request.addfinalizer(lambda: requests.delete(applications, headers=token))  # its replicas hold the nodes' cores
+    requests.put(applications, json=config, headers=token).raise_for_status()
 
     def settled():
         app = autoscaling.get("/api/serve/applications/")["applications"]["synmorph"]

@@ -64,7 +64,8 @@ def test_the_embedded_serve_config_loads():
 
     config = ServeDeploySchema.model_validate(yaml.safe_load(manifest("ray-service")["spec"]["serveConfigV2"]))
     [app] = config.applications
-    assert isinstance(pkgutil.resolve_name(app.import_path)(app.args), Application)
+    arguments = app.args | {"models": ["shipped:single", "shipped:differential"]}  # its own are on the cluster's volume
+    assert isinstance(pkgutil.resolve_name(app.import_path)(arguments), Application)
 
 
 def test_the_cloud_config_passes_rays_schema_and_asks_for_a_token():
