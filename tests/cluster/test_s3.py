@@ -90,8 +90,7 @@ def test_a_killed_build_is_resumed_verified_and_evaluated(bucket, run, tmp_path)
     assert resumed.returncode == 0, resumed.stderr
     assert before.items() < written().items()
     assert not folder.exists(LOCK)
-    verified = run("verify", folder, "--json").json
-    assert (verified["ok"], verified["images"], verified["problems"]) == (True, len(Dataset(str(folder))), [])
+    assert run("verify", folder, "--json").json == {"ok": True, "images": len(Dataset(str(folder))), "problems": []}
     subprocess.run([*SYNMORPH, "evaluate", str(folder), "-o", tmp_path, "--workers=1"], check=True)
     assert "ubo" in (tmp_path / "report.html").read_text()
 
